@@ -1,0 +1,1 @@
+"""Rate–distortion as users call it: solutions, curves, bounds and capacity."""

@@ -1,0 +1,1 @@
+"""Distortion measures, Bregman divergences, projections and exponential families."""

@@ -1,0 +1,1 @@
+"""Clustering and mixtures, and their equivalence with lossy coding."""

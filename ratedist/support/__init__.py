@@ -1,0 +1,1 @@
+"""Argument checks, units, progress and threads: nothing here knows the mathematics."""

@@ -1,0 +1,110 @@
+"""Checks at the public edge. Each error names the argument, the place and the cause."""
+
+import difflib
+import math
+import numbers
+from collections.abc import Iterable
+
+import numpy as np
+
+from ratedist.support.arrays import Booleans, Floats
+
+
+def as_floats(values: object, name: str, *, allow_inf: bool = False) -> Floats:
+    """Copy ``values`` into a float64 array with no NaN, and no infinity unless allowed."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries; remove or fill them")
+    try:
+        given = np.asarray(values)
+        if given.dtype.kind in "cmM":
+            raise TypeError(f"got {given.dtype} values")
+        array = np.array(given, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{name} must be a rectangular array of real numbers: {error}") from None
+    refuse(np.isnan(array), array, name, "remove or fill in missing values")
+    if not allow_inf:
+        refuse(np.isinf(array), array, name, "values must be finite")
+    return array
+
+
+def refuse(bad: Booleans, values: Floats, name: str, reason: str) -> None:
+    """Raise a ValueError that shows the first entry of ``values`` where ``bad`` holds."""
+    if bad.any():
+        index = np.unravel_index(np.argmax(bad), np.shape(bad))
+        place = f"[{', '.join(map(str, index))}]" if index else ""
+        shown = "NaN" if np.isnan(values[index]) else f"{values[index]:.12g}"
+        raise ValueError(f"{name}{place} is {shown}: {reason}")
+
+
+def as_points(values: object, name: str) -> Floats:
+    """Points as an (n, d) array; a 1-D array is n points on the line."""
+    points = as_floats(values, name)
+    if points.ndim not in (1, 2):
+        raise ValueError(f"{name} must have shape (n,) or (n, d), not {points.shape}")
+    if points.size == 0:
+        raise ValueError(f"{name} is empty: give at least one point")
+    return points.reshape(len(points), -1)
+
+
+def as_weights(values: object, name: str, length: int | None = None) -> Floats:
+    """Probabilities or counts as a 1-D array, not normalised."""
+    weights = as_floats(values, name)
+    if weights.ndim != 1:
+        raise ValueError(f"{name} must be one-dimensional, not of shape {weights.shape}")
+    if length is not None and len(weights) != length:
+        raise ValueError(f"{name} has length {len(weights)}, but there are {length} points")
+    refuse(weights < 0, weights, name, "weights cannot be negative")
+    if not weights.any():
+        raise ValueError(f"{name} is empty or all zero: at least one weight must be positive")
+    return weights
+
+
+def normalised(weights: Floats) -> Floats:
+    """Scale to sum 1, without overflow for huge counts."""
+    scaled: Floats = weights / weights.max()
+    scaled /= scaled.sum()
+    return scaled
+
+
+def as_number(value: object, name: str, *, positive: bool = False, finite: bool = True) -> float:
+    """One real number that is at least 0, or above 0 if ``positive``."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a single number, not {type(value).__name__}")
+    number = float(value)
+    if math.isnan(number) or number < 0 or (positive and number == 0):
+        need = "positive" if positive else "non-negative"
+        raise ValueError(f"{name} must be a {need} number, not {number:g}")
+    if finite and math.isinf(number):
+        raise ValueError(f"{name} must be finite")
+    return number
+
+
+def as_count(value: object, name: str, minimum: int = 1) -> int:
+    """One whole number that is at least ``minimum``."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    if int(value) < minimum:
+        raise ValueError(f"{name} must be at least {minimum}, not {value}")
+    return int(value)
+
+
+def as_choice(value: object, name: str, choices: Iterable[str]) -> str:
+    """One of ``choices``; the error suggests the nearest spelling."""
+    options = list(choices)
+    if isinstance(value, str) and value in options:
+        return value
+    close = difflib.get_close_matches(str(value).lower(), options, n=1)
+    hint = f"did you mean {close[0]!r}? " if close else ""
+    raise ValueError(f"unknown {name} {value!r}: {hint}Choose from {', '.join(options)}")
+
+
+def exactly_one(**targets: object) -> tuple[str, object]:
+    """The name and value of the only target that is not None."""
+    given = [(name, value) for name, value in targets.items() if value is not None]
+    if len(given) != 1:
+        found = " and ".join(name for name, _ in given) or "none"
+        raise ValueError(f"give exactly one of {', '.join(targets)}; got {found}")
+    return given[0]

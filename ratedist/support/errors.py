@@ -1,0 +1,5 @@
+"""The package's warning."""
+
+
+class ConvergenceWarning(UserWarning):
+    """An iteration ran out of steps before it reached its tolerance."""
