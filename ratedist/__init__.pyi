@@ -1,3 +1,4 @@
+from . import plot as plot
 from .sources.points import Source as Source
 from .support.errors import ConvergenceWarning as ConvergenceWarning
 
