@@ -1,0 +1,122 @@
+"""What can be worked out from φ and its gradient alone, for a generator with no closed forms."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ratedist.geometry.distortion import total
+from ratedist.geometry.remainders import times
+from ratedist.support.arrays import Booleans, Floats
+
+if TYPE_CHECKING:
+    from ratedist.geometry.divergence import Divergence
+
+EPS = float(np.finfo(np.float64).eps)
+# The four-point Gauss rule on [0, 1].
+_NODES = 0.5 + 0.5 * np.array([-1, -1, 1, 1]) * np.sqrt(
+    3 / 7 + np.array([2, -2, -2, 2]) / 7 * np.sqrt(1.2)
+)
+_WEIGHTS = (18 + np.array([-1, 1, 1, -1]) * np.sqrt(30)) / 72
+
+
+def _size(v: Floats) -> Floats:
+    size: Floats = np.abs(v).max(axis=-1, keepdims=True)
+    return size
+
+
+def hessian_times(divergence: Divergence, y: Floats, v: Floats) -> Floats:
+    """Hessian(y)·v, by central differences of the gradient, extrapolated to a step of zero.
+
+    The scale on which φ bends is unknown, so steps shrink until rounding takes over, and each
+    point keeps the estimate that agrees best with its neighbours.
+    """
+    y, v = np.broadcast_arrays(y, v)
+    low, high = divergence.domain.bounds(y.shape[-1])
+    unit = np.where(v == 0, 0, v / _size(v))
+    room = np.where(v == 0, np.inf, np.minimum(y - low, high - y) / np.abs(unit))
+    reach = np.minimum(room.min(axis=-1, keepdims=True), np.maximum(_size(y), 1))
+    step = 2.0 ** np.floor(np.log2(reach / 16))  # a power of two adds to y without rounding
+    best, least = np.where(v == 0, 0, np.copysign(np.inf, v)), np.full(step.shape, np.inf)
+    previous: list[Floats] = []
+    for _ in range(24):
+        above, below = divergence.gradient(y + step * unit), divergence.gradient(y - step * unit)
+        stuck = np.isinf(above) & (above == below)  # a coordinate that stays on an edge
+        noise = EPS * _size(np.where(stuck, 0, above)) / step
+        row = [np.where(stuck, 0, above - below) / (2 * step)]
+        for order, coarse in enumerate(previous[:3], start=1):
+            row.append(row[-1] + (row[-1] - coarse) / (16**order - 1))
+        if previous:
+            error = _size(row[-1] - previous[-1]) + noise
+            better = error < least
+            best, least = np.where(better, row[-1], best), np.where(better, error, least)
+            if not ((least > 8 * noise) & (least > 1e-13 * _size(best))).any():
+                break
+        previous, step = row, step / 4
+    return times(best, _size(v))
+
+
+def _along(divergence: Divergence, y: Floats, step: Floats) -> tuple[Floats, Booleans]:
+    """Hessian·step at the Gauss nodes of each segment, and whether it is steady enough there."""
+    pushes = hessian_times(divergence, y + _NODES[:, None, None] * step, step)
+    bends = total(pushes * step)
+    return pushes, np.ptp(bends, axis=0) < 0.1 * bends.min(axis=0)
+
+
+def _is_short(y: Floats, step: Floats) -> Booleans:
+    """φ may cancel inside the user's own formula, where its size does not show the loss."""
+    return (_size(step) < 1e-2 * np.maximum(_size(y), 1))[..., 0]
+
+
+def divergence_between(divergence: Divergence, x: Floats, y: Floats) -> Floats:
+    """The definition, or where that cancels, ∫ (1 − t)·stepᵀ·Hessian(y + t·step)·step dt."""
+    step = x - y
+    at_x, at_y = divergence.generator(x), divergence.generator(y)
+    rise = times(step, divergence.gradient(y))
+    values = np.array(at_x - at_y - total(rise))
+    size = np.asarray(np.abs(at_x) + np.abs(at_y) + total(np.abs(rise)))
+    near = ((values < 1e-4 * size) | _is_short(y, step)) & step.any(axis=-1) & np.isfinite(values)
+    if near.any():
+        start, step, plain = np.broadcast_to(y, step.shape)[near], step[near], values[near]
+        pushes, steady = _along(divergence, start, step)
+        integral = (_WEIGHTS * (1 - _NODES)) @ total(pushes * step)
+        # The nodes can miss a sharp bend, so stay within the definition's rounding error.
+        slack = 64 * EPS * (size[near] + 1 + integral * (_size(start) / _size(step))[:, 0] ** 2)
+        values[near] = np.where(steady, np.clip(integral, plain - slack, plain + slack), plain)
+    return np.maximum(values, 0, out=values)
+
+
+def gradient_change(divergence: Divergence, y: Floats, anchor: Floats) -> Floats:
+    """∇φ(y) − ∇φ(anchor), or where that cancels, ∫ Hessian(anchor + t·step)·step dt."""
+    step = y - anchor
+    here, there = divergence.gradient(y), divergence.gradient(anchor)
+    change = np.where(here == there, 0, here - there)
+    size = _size(np.where(np.isfinite(here), here, 0))
+    near = (_size(change) < 1e-4 * size)[..., 0] | _is_short(anchor, 100 * step)
+    near &= step.any(axis=-1) & np.isfinite(change).all(axis=-1)
+    if near.any():
+        start, plain = np.broadcast_to(anchor, step.shape)[near], change[near]
+        pushes, steady = _along(divergence, start, step[near])
+        change[near] = np.where(steady[:, None], np.tensordot(_WEIGHTS, pushes, 1), plain)
+    return change
+
+
+def _flip(bits: np.ndarray) -> np.ndarray:
+    """Map the bits of floats to integers in the same order, and back."""
+    flipped: np.ndarray = np.where(bits < 0, np.iinfo(np.int64).min - bits, bits)
+    return flipped
+
+
+def invert_by_bisection(divergence: Divergence, theta: Floats) -> Floats:
+    """Solve φ′(x) = θ for each coordinate of a separable generator, to the last bit."""
+    ends = [np.broadcast_to(end, theta.shape) for end in divergence.domain.bounds(1)]
+    low, high = (_flip(end.copy().view(np.int64)) for end in ends)
+    for _ in range(64):
+        middle = (low >> 1) + (high >> 1) + (low & high & 1)
+        x = _flip(middle).view(np.float64)
+        slope = divergence.gradient(x)
+        below = np.where(np.isnan(slope), x < 0, slope < theta)
+        low, high = np.where(below, middle, low), np.where(below, high, middle)
+    x = _flip(np.where(_flip(low).view(np.float64) == ends[0], low, high)).view(np.float64)
+    return np.where(np.isfinite(x), x, np.nan)
