@@ -1,0 +1,193 @@
+"""Weighted points prepared so that their distortion to any atoms is one matrix product."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ratedist.geometry.divergence import Divergence
+from ratedist.solvers.assignment import quiet_log, soft_assign
+from ratedist.support.arrays import Floats
+
+_BLOCK = 1 << 16  # entries of a block of the kernel: it stays in the processor's cache
+_SAFE_SIZE = 2e4  # while β × the terms of the product is below this, βd is good to 1e-11
+_CANCELLED = 1e-4  # an entry this much smaller than its terms has lost too many digits
+
+
+class Step(NamedTuple):
+    """One step of EM, that is of Blahut–Arimoto with centroid updates."""
+
+    objective: Any  # F before the step: a float, or one for each problem of a batch
+    marginal: Floats
+    atoms: Floats
+    log_z: Floats  # for each point, before the step
+
+
+class Cloud:
+    """Points (dense or CSR) with weights that sum to 1, under a Bregman divergence.
+
+    ``scales`` multiply each point's distortion: exposures, numbers of trials or precisions.
+    Every method accepts leading batch axes: atoms (..., k, d), marginals (..., k), slopes (...).
+    """
+
+    def __init__(
+        self, points: Any, weights: Floats, divergence: Divergence, scales: Floats | None = None
+    ) -> None:
+        self.points, self.weights, self.divergence = points, weights, divergence
+        self.scales = scales
+        self.size, self.dimension = points.shape
+        self.dense = isinstance(points, np.ndarray)
+        self.low, self.high = (self._dense(ends).ravel() for ends in (points.min(0), points.max(0)))
+        self.pull = weights if scales is None else weights * scales
+        self.mean = np.clip(self.pull @ points / self.pull.sum(), self.low, self.high)
+        # The product expands d around this anchor, which must not have rounded onto an edge.
+        margin = (self.high - self.low) * 1e-9
+        self._anchor = np.clip(self.mean, self.low + margin, self.high - margin)
+        self._to_anchor = np.concatenate(
+            [divergence.between(self.rows(b), self._anchor) for b in self.blocks(self.dimension)]
+        )
+        self._largest = float(self._to_anchor.max())
+        self._largest_scale = 1.0 if scales is None else float(scales.max())
+        ends = np.column_stack([np.ones(self.size), self._to_anchor])
+        if self.dense:
+            self._features = np.hstack([points - self._anchor, ends])
+        else:
+            from scipy import sparse
+
+            self._features = sparse.hstack([points, ends], format="csr")
+
+    def _dense(self, array: Any) -> Floats:
+        return array if self.dense else array.toarray()  # type: ignore[no-any-return]
+
+    def rows(self, index: Any) -> Floats:
+        """The chosen points, as a dense array."""
+        return self._dense(self.points[index])
+
+    def blocks(self, width: int) -> Iterator[slice]:
+        """Slices of the points, so that ``width`` numbers for each fit in the cache."""
+        length = max(_BLOCK // width, 256)
+        return (slice(start, start + length) for start in range(0, self.size, length))
+
+    def distortions(self, atoms: Floats, beta: Any = np.inf) -> Floats:
+        """d(xᵢ, yⱼ), shape (..., k, n), exact enough for exp(−βd); by default to 12 digits."""
+        return _Scores(self, atoms, float(np.max(beta))).of(slice(None))
+
+    def stream(
+        self, atoms: Floats, beta: Any = np.inf, factor: Any = 1.0
+    ) -> Iterator[tuple[slice, Floats]]:
+        """``factor`` × the distortions, block by block, for any number of points."""
+        scores = _Scores(self, atoms, float(np.max(beta)), factor)
+        return ((block, scores.of(block)) for block in self.blocks(atoms[..., 0].size))
+
+    def posteriors(
+        self, beta: Any, marginal: Floats, atoms: Floats
+    ) -> Iterator[tuple[slice, Floats, Floats]]:
+        """Each block with its posterior (..., k, points) and log Z, at a positive finite slope."""
+        log_marginal = quiet_log(marginal)[..., None]
+        for block, logits in self.stream(atoms, beta, -np.asarray(beta)):
+            logits += log_marginal
+            yield block, *soft_assign(logits)
+
+    def em_step(self, beta: Any, marginal: Floats, atoms: Floats) -> Step:
+        """Assign softly, then move each atom to its centroid. An empty atom stays where it is."""
+        log_z = np.empty((*marginal.shape[:-1], self.size))
+        sums: Any = 0.0
+        for block, posterior, log_z[..., block] in self.posteriors(beta, marginal, atoms):
+            sums = sums + self._sums(posterior, block)
+        return Step(-(log_z @ self.weights), *self._means(sums, atoms), log_z)
+
+    def centroids(self, posterior: Floats) -> tuple[Floats, Floats]:
+        """The marginal and the centroids of an assignment of shape (..., k, n)."""
+        return self._means(self._sums(posterior, slice(None)), self.mean)
+
+    def _sums(self, posterior: Floats, block: slice) -> Floats:
+        """For each atom: the sum of its points, the sum of their pull, and its mass."""
+        flat = posterior.reshape(-1, posterior.shape[-1])
+        pull = self.pull[block]
+        sums = np.empty((len(flat), self.dimension + 2))
+        if self.dense and self.dimension < len(flat):
+            sums[:, :-2] = flat @ (self.points[block] * pull[:, None])
+        else:
+            sums[:, :-2] = (flat * pull) @ self.points[block]
+        sums[:, -2] = flat @ pull
+        sums[:, -1] = sums[:, -2] if self.scales is None else flat @ self.weights[block]
+        return sums.reshape(*posterior.shape[:-1], -1)
+
+    def _means(self, sums: Floats, otherwise: Floats) -> tuple[Floats, Floats]:
+        pull = sums[..., -2:-1]
+        if pull.all():
+            means = sums[..., :-2] / pull
+        else:
+            means = np.where(pull > 0, sums[..., :-2] / np.where(pull > 0, pull, 1), otherwise)
+        np.minimum(np.maximum(means, self.low, out=means), self.high, out=means)
+        return sums[..., -1], means
+
+
+class _Scores:
+    """The three-point identity d(x, y) = d(x, z) + d(z, y) − ⟨x − z, ∇φ(y) − ∇φ(z)⟩."""
+
+    def __init__(self, cloud: Cloud, atoms: Floats, beta: float, factor: Any = 1.0) -> None:
+        self.cloud, self.shape = cloud, atoms.shape[:-1]
+        self.atoms = inside = atoms.reshape(-1, cloud.dimension)
+        divergence, anchor = cloud.divergence, cloud._anchor
+        slopes = divergence.natural(inside, anchor)
+        self.edges = None
+        if not np.isfinite(slopes).all():
+            # On an edge the gradient is infinite. Go by the anchor's coordinate: on that face,
+            # d(x, y) = d(x, y') − d(y, y'); off it, d is infinite.
+            self.edges = np.where(np.isfinite(slopes), 0.0, np.sign(slopes))
+            inside = np.where(self.edges, anchor, inside)
+            slopes = np.where(self.edges, 0.0, slopes)
+        offsets = self.reach = divergence.between(anchor, inside)
+        if self.edges is not None:
+            offsets = offsets - divergence.between(self.atoms, inside)
+        if not cloud.dense:
+            offsets = offsets + slopes @ anchor
+        self.refine = beta > _SAFE_SIZE / max(
+            (cloud._largest + float(self.reach.max())) * cloud._largest_scale, 1e-290
+        )
+        self.rows = np.empty((len(slopes), cloud.dimension + 2))
+        self.rows[:, :-2], self.rows[:, -2], self.rows[:, -1] = -slopes, offsets, 1.0
+        self.factor = np.asarray(factor)[..., None, None]
+        if not self.refine:
+            self.rows.reshape(*self.shape, -1)[...] *= self.factor
+
+    def of(self, block: slice) -> Floats:
+        cloud = self.cloud
+        with np.errstate(over="ignore", invalid="ignore"):  # refinement mends such entries
+            scores: Floats = np.ascontiguousarray(self.rows @ cloud._features[block].T)
+            if self.refine:
+                self._recompute_cancelled(scores, block)
+            shaped = scores.reshape(*self.shape, -1)
+            if self.refine:
+                shaped *= self.factor
+            if cloud.scales is not None:
+                scores *= cloud.scales[block]
+        if self.edges is not None:
+            scores[self._off_face(self.edges, block)] = np.copysign(np.inf, self.factor.flat[0])
+        return shaped
+
+    def _recompute_cancelled(self, scores: Floats, block: slice) -> None:
+        cloud = self.cloud
+        size = _CANCELLED * self.reach[:, None] + _CANCELLED * cloud._to_anchor[block]
+        atom, point = np.nonzero(~(scores > size))
+        length = max(_BLOCK // cloud.dimension, 1)
+        for start in range(0, len(atom), length):
+            j, i = atom[start : start + length], point[start : start + length]
+            scores[j, i] = cloud.divergence.between(
+                cloud.rows(i + (block.start or 0)), self.atoms[j]
+            )
+
+    def _off_face(self, edges: Floats, block: slice) -> Any:
+        """Which points differ from an atom in a coordinate where the atom is on an edge."""
+        count: Any = 0.0
+        points = self.cloud.points[block]
+        for on_edge in (edges < 0, edges > 0):
+            columns = np.flatnonzero(on_edge.any(axis=0))
+            edge = self.atoms[on_edge.argmax(axis=0)[columns], columns]
+            if self.cloud.dense or edge.any():
+                differs = self.cloud._dense(points[:, columns]) != edge
+            else:
+                differs = points[:, columns] != 0
+            count = count + on_edge[:, columns].astype(np.float32) @ differs.astype(np.float32).T
+        return count > 0
