@@ -1,0 +1,278 @@
+"""The front door for a whole curve, and its result."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ratedist.coding.report import Report, as_json
+from ratedist.coding.setup import Setting, distinct_rows, pose, warn_if_stopped
+from ratedist.coding.slopes import sweep, trace
+from ratedist.coding.solution import Solution
+from ratedist.coding.targets import at_distortion, at_rate, top_of
+from ratedist.geometry.distortion import Distortion
+from ratedist.solvers.problem import Code
+from ratedist.sources.points import Source
+from ratedist.support.arguments import as_count, as_floats, as_number, refuse
+from ratedist.support.arrays import Floats
+from ratedist.support.progress import track
+from ratedist.support.units import nats_per
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from ratedist.sources.distribution import Distribution
+
+MAX_POINTS = 100_000
+
+_N_POINTS = 50
+_MAX_RATE = 4 * math.log(2)
+_FEW_POINTS = 200  # coordinates of distinct points, up to which a curve runs to its true end
+_BATCHED_LETTERS = 128  # up to which all slopes are quicker solved together than shared out
+_RUN_LENGTH = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Curve(Report):
+    """Points of a rate–distortion curve; ``curve[i]`` is the `Solution` at each.
+
+    `ratedist.curve` returns one. Its table has a row for each point.
+    """
+
+    setting: Setting
+    codes: tuple[Code, ...]
+
+    @property
+    def rates(self) -> Floats:
+        """The rate at each point, in `unit`."""
+        return self._each("rate")
+
+    @property
+    def distortions(self) -> Floats:
+        """The expected distortion at each point."""
+        return self._each("distortion")
+
+    @property
+    def betas(self) -> Floats:
+        """The slope at each point."""
+        return self._each("beta")
+
+    @property
+    def objectives(self) -> Floats:
+        """R + βD at each point, in `unit`."""
+        return self._each("objective")
+
+    @property
+    def gaps(self) -> Floats:
+        """How far above the true curve each point can be, in `unit`."""
+        return self._each("gap")
+
+    @property
+    def statuses(self) -> NDArray[np.str_]:
+        """``"optimal"``, ``"local"`` or ``"stopped"`` at each point."""
+        return self._each("status")
+
+    @property
+    def unit(self) -> str:
+        """``"bits"`` or ``"nats"``."""
+        return self.setting.unit
+
+    @property
+    def source(self) -> "Source | Distribution":
+        """What was coded. A pmf has become a `Source` on 0, 1, 2, …"""
+        return self.setting.source
+
+    @property
+    def measure(self) -> Distortion | Floats:
+        """The distortion measure, or the matrix."""
+        return self.setting.measure
+
+    @cached_property
+    def transitions(self) -> Floats:
+        """The slopes at which atoms split or appear, or a fixed alphabet's support changes.
+
+        They are located on first use, within the range of the curve's own slopes.
+        """
+        from ratedist.coding.transitions import transitions
+
+        return transitions(self.setting.problem, self.codes)
+
+    def rate_at(self, D: ArrayLike) -> float | Floats:
+        """R(D) for a number or an array, as accurate as `ratedist.solve`: not interpolated."""
+        targets = as_floats(D, "D", allow_inf=True)
+        return self._at(at_distortion, targets, "rate")
+
+    def distortion_at(self, R: ArrayLike) -> float | Floats:
+        """D(R) for a number or an array, as accurate as `ratedist.solve`: not interpolated."""
+        targets = as_floats(R, "R", allow_inf=True)
+        refuse(targets < 0, targets, "R", "a rate cannot be negative")
+        return self._at(at_rate, targets * nats_per(self.unit), "distortion")
+
+    def columns(self) -> dict[str, Any]:
+        """The slope, distortion, rate, objective, gap, status and unit of each point."""
+        names = ["beta", "distortion", "rate", "objective", "gap", "status", "unit"]
+        if not isinstance(self.source, Source):
+            names.insert(names.index("status"), "quadrature_error")
+        return {name: self._each(name) for name in names}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The arrays and the unit, ready for `json.dumps`."""
+        names = ("betas", "distortions", "rates", "objectives", "gaps", "statuses", "unit")
+        return {name: as_json(getattr(self, name)) for name in names}
+
+    def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
+        """Draw the curve; see `ratedist.plot.curve`."""
+        from ratedist.plot.curves import curve
+
+        return curve(self, ax=ax, **options)
+
+    def _each(self, name: str) -> NDArray[Any]:
+        return np.array([getattr(solution, name) for solution in self])
+
+    def _at(self, find: Callable[..., Code], targets: Floats, name: str) -> float | Floats:
+        values, index = np.unique(targets, return_inverse=True)
+        found: list[Code] = []
+        for value in track(values.tolist(), "targets"):
+            known = (*self.codes, *found[-2:])
+            found.append(find(self.setting.problem, value, known, progress=False))
+        warn_if_stopped(found, self.setting.tol, self.unit)
+        answers = np.array([getattr(Solution(self.setting, code), name) for code in found])
+        return float(answers[0]) if targets.ndim == 0 else answers[index].reshape(targets.shape)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __iter__(self) -> Iterator[Solution]:
+        return (Solution(self.setting, code) for code in self.codes)
+
+    @overload
+    def __getitem__(self, index: int) -> Solution: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Curve": ...
+    def __getitem__(self, index: int | slice) -> "Solution | Curve":
+        if isinstance(index, slice):
+            return Curve(self.setting, self.codes[index])
+        return Solution(self.setting, self.codes[index])
+
+    def __repr__(self) -> str:
+        if not self.codes:
+            return "Curve(0 points)"
+        rates, distortions = self.rates, self.distortions
+        counts = ", ".join(f"{n} {status}" for status, n in Counter(self.statuses).items())
+        return (
+            f"Curve({len(self)} points, rate {rates.min():.4g} to {rates.max():.4g} {self.unit}, "
+            f"distortion {distortions.min():.4g} to {distortions.max():.4g}, "
+            f"gap ≤ {self.gaps.max():.2g}; {counts})"
+        )
+
+
+def curve(
+    source: object,
+    distortion: object,
+    *,
+    betas: ArrayLike | None = None,
+    n_points: int | None = None,
+    max_rate: float | None = None,
+    reproduction: ArrayLike | None = None,
+    n_atoms: int | None = None,
+    method: str = "auto",
+    tol: float | None = None,
+    max_iter: int | None = None,
+    unit: str = "bits",
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> Curve:
+    """Trace the rate–distortion curve, with a proof of accuracy at each point.
+
+    Parameters
+    ----------
+    source, distortion, reproduction, n_atoms, method, tol, max_iter, unit
+        As in `ratedist.solve`.
+    betas : array of shape (k,), optional
+        The slopes to solve at; the result keeps their order. By default the points are placed
+        so that the curve looks smooth, by rising rate, with its ends and any corners.
+    n_points : int, default 50
+        The number of points, where ``betas`` is not given.
+    max_rate : float, optional
+        Where to stop, in ``unit``. By default small sources and fixed alphabets run to their
+        true end, and large samples and densities to 4 bits. ``inf`` asks for the true end.
+    n_jobs : int, optional
+        The number of joblib workers. It does not change the result.
+    progress : bool, optional
+        By default a long sweep shows a bar on a terminal or in a notebook.
+
+    Returns
+    -------
+    Curve
+
+    Examples
+    --------
+    >>> import ratedist as rd
+    >>> round(rd.curve([0.25, 0.75], "hamming").rate_at(0.1), 6)
+    0.342283
+    """
+    setting = pose(
+        source,
+        distortion,
+        reproduction=reproduction,
+        method=method,
+        tol=tol,
+        max_iter=max_iter,
+        unit=unit,
+        n_atoms=n_atoms,
+    )
+    if betas is None:
+        count = as_count(_N_POINTS if n_points is None else n_points, "n_points", minimum=2)
+        _limit_points(count, "n_points")
+        ceiling = _ceiling(setting, max_rate)
+        codes = trace(setting.problem, count, ceiling, n_jobs=n_jobs, progress=progress)
+    elif n_points is None and max_rate is None:
+        slopes, length = as_slopes(betas), _run_length(setting)
+        codes = sweep(setting.problem, slopes, run_length=length, n_jobs=n_jobs, progress=progress)
+    else:
+        raise ValueError("betas fixes the points of the curve: leave out n_points and max_rate")
+    warn_if_stopped(codes, setting.tol, unit)
+    return Curve(setting, tuple(codes))
+
+
+def as_slopes(betas: ArrayLike) -> list[float]:
+    """The checked slopes of a sweep."""
+    slopes = np.atleast_1d(as_floats(betas, "betas", allow_inf=True))
+    if slopes.ndim != 1 or slopes.size == 0:
+        raise ValueError(f"betas must be a non-empty list of slopes, not of shape {slopes.shape}")
+    refuse(slopes < 0, slopes, "betas", "slopes cannot be negative")
+    _limit_points(len(slopes), "betas")
+    return [float(beta) for beta in slopes]
+
+
+def _limit_points(count: int, name: str) -> None:
+    if count > MAX_POINTS:
+        raise ValueError(f"{name} asks for {count:,} points: a curve has at most {MAX_POINTS:,}")
+
+
+def _ceiling(setting: Setting, max_rate: float | None) -> float | None:
+    """The rate at which a curve stops, in nats; None for its true end."""
+    if max_rate is not None:
+        rate = as_number(max_rate, "max_rate", positive=True, finite=False)
+        return None if math.isinf(rate) else rate * nats_per(setting.unit)
+    source = setting.source
+    if setting.is_fixed or setting.n_atoms:
+        return None
+    if isinstance(source, Source):
+        size = len(distinct_rows(source.rows[source.weights > 0])[0]) * source.dimension
+        return None if size <= _FEW_POINTS else _MAX_RATE
+    top = top_of(setting.problem)
+    return None if top and len(top.marginal) <= _FEW_POINTS else _MAX_RATE
+
+
+def _run_length(setting: Setting) -> int | None:
+    table = setting.measure.T if isinstance(setting.measure, np.ndarray) else setting.letters
+    is_small = (
+        isinstance(setting.source, Source) and table is not None and len(table) <= _BATCHED_LETTERS
+    )
+    return None if is_small and setting.method == "auto" else _RUN_LENGTH

@@ -1,0 +1,143 @@
+"""Many points of one curve: at given slopes, or at slopes that make the curve look smooth."""
+
+import heapq
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain, pairwise
+
+from ratedist.coding.chords import Chord
+from ratedist.coding.targets import at_rate
+from ratedist.solvers.problem import Code, Problem
+from ratedist.support.parallel import is_serial, parallel_stream
+from ratedist.support.progress import track
+
+_MAX_PROBES = 60
+_EVENNESS = 0.05  # the bend, in radians, that a flat stretch is credited with
+
+
+def sweep(
+    problem: Problem,
+    betas: Sequence[float],
+    *,
+    run_length: int | None = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> list[Code]:
+    """The codes at ``betas``, in their order.
+
+    Runs of ``run_length`` neighbouring slopes share their work. The runs do not depend on
+    ``n_jobs``, so neither do the results.
+    """
+    slopes = sorted(set(betas))
+    length = run_length or len(slopes)
+    runs = [slopes[start : start + length] for start in range(0, len(slopes), length)]
+    if is_serial(n_jobs) or len(runs) == 1:
+        codes = chain.from_iterable(map(problem.sweep, runs))
+    else:
+        codes = chain.from_iterable(parallel_stream(partial(_run, problem), runs, n_jobs))
+    found = dict(zip(slopes, track(codes, "slopes", len(slopes), progress), strict=True))
+    return [found[beta] for beta in betas]
+
+
+def _run(problem: Problem, betas: Sequence[float]) -> list[Code]:
+    return list(problem.sweep(betas))
+
+
+def trace(
+    problem: Problem,
+    n_points: int,
+    max_rate: float | None = None,
+    *,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> list[Code]:
+    """``n_points`` codes by rising rate, from the foot to the top or to ``max_rate`` nats.
+
+    A curve that is a single point gets one code.
+    """
+    codes = _points(problem, n_points, max_rate, n_jobs)
+    return sorted(track(codes, "points", n_points, progress), key=_place)
+
+
+def _place(code: Code) -> tuple[float, float]:
+    return -code.distortion, code.beta
+
+
+def _points(
+    problem: Problem, n_points: int, max_rate: float | None, n_jobs: int | None
+) -> Iterator[Code]:
+    """Split the stretches that would show most as corners, a round at a time."""
+    foot = problem.solve(0.0)
+    yield foot
+    if max_rate is None:
+        top = problem.solve(math.inf)
+    else:
+        top = at_rate(problem, max_rate, [foot], progress=False)
+    frame = Chord(foot, top)
+    if frame.run <= 0 or frame.rise <= 0:
+        return
+    yield top
+    stretches = [(frame, False)]  # each with whether it is known to be straight
+    while len(stretches) + 1 < n_points:
+        count = min(len(stretches) // 3 + 1, n_points - 1 - len(stretches))
+        chosen = heapq.nlargest(count, stretches, key=lambda item: _visibility(item[0], frame))
+        splits = parallel_stream(partial(_split, problem, frame), chosen, n_jobs)
+        for stretch, (codes, straight) in zip(chosen, splits, strict=True):
+            codes = codes[: n_points - 1 - len(stretches)]
+            ends = [stretch[0].low, *codes, stretch[0].high]
+            stretches.remove(stretch)
+            stretches += [
+                (Chord(low, high), straight is not None and _is_within(low, high, straight))
+                for low, high in pairwise(ends)
+            ]
+            yield from codes
+
+
+def _is_within(low: Code, high: Code, segment: Chord) -> bool:
+    slack = 1e-6 * segment.run
+    return (
+        low.distortion <= segment.low.distortion + slack
+        and high.distortion >= segment.high.distortion - slack
+    )
+
+
+def _length(chord: Chord, frame: Chord) -> float:
+    """On a plot whose axes just hold the whole curve."""
+    return math.hypot(chord.run / frame.run, chord.rise / frame.rise)
+
+
+def _visibility(chord: Chord, frame: Chord) -> float:
+    """How far the curve can be from the chord on that plot, plus a wish for even spacing."""
+    low, middle, high = (
+        math.atan(beta * frame.run / frame.rise)
+        for beta in (chord.low.beta, chord.slope, chord.high.beta)
+    )
+    return _length(chord, frame) * (min(middle - low, high - middle) + _EVENNESS)
+
+
+def _split(
+    problem: Problem, frame: Chord, stretch: tuple[Chord, bool]
+) -> tuple[list[Code], Chord | None]:
+    """A code near the middle of a stretch, or the corners of the straight segment that is there."""
+    whole, is_straight = stretch
+    if is_straight:
+        return [whole.mixed(problem, 0.5)], whole
+    length, chord = _length(whole, frame), whole
+    for _ in range(_MAX_PROBES):
+        probe = problem.solve(chord.slope, chord.nearer_end(chord.slope))
+        if chord.is_closed or chord.is_straight_by(probe):
+            break
+        share = _length(Chord(whole.low, probe), frame) / length
+        if 0.15 <= share <= 0.85:
+            return [probe], None
+        chord = Chord(probe, chord.high) if share < 0.5 else Chord(chord.low, probe)
+    segment = chord.cornered(problem, prove=True)
+    corners = [
+        segment.mixed(problem, share)
+        for share, rest in enumerate(
+            (Chord(whole.low, segment.low), Chord(segment.high, whole.high))
+        )
+        if _length(rest, frame) > 1e-6 * length
+    ]
+    return corners or [segment.mixed(problem, 0.5)], segment

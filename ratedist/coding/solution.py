@@ -1,0 +1,140 @@
+"""One point of a rate–distortion curve."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ratedist.coding.report import Report, as_json
+from ratedist.coding.setup import Setting
+from ratedist.geometry.distortion import Distortion
+from ratedist.solvers.problem import Code
+from ratedist.sources.points import Source
+from ratedist.support.arrays import Floats
+from ratedist.support.units import nats_per
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from ratedist.sources.distribution import Distribution
+
+_FIELDS = "rate distortion beta objective gap status n_iter unit quadrature_error".split()  # noqa: SIM905
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution(Report):
+    """A code, what it achieves, and a proof of how close to the best that is.
+
+    `ratedist.solve` returns one. Its table has a row for each reproduction point.
+    """
+
+    setting: Setting
+    code: Code
+
+    @property
+    def rate(self) -> float:
+        """The mutual information of `channel`, in `unit`."""
+        return self.code.rate / nats_per(self.unit)
+
+    @property
+    def distortion(self) -> float:
+        """The expected distortion of `channel`."""
+        return self.code.distortion
+
+    @property
+    def beta(self) -> float:
+        """The slope: the channel is proportional to marginal·exp(−β·d), whatever the unit."""
+        return self.code.beta
+
+    @property
+    def objective(self) -> float:
+        """F = R + βD, in `unit`. At β = ∞ it is the limit of F − β·D_min, which is the rate."""
+        return self.code.objective / nats_per(self.unit)
+
+    @property
+    def gap(self) -> float:
+        """A proven bound on `objective` minus its minimum, in `unit`."""
+        return self.code.gap / nats_per(self.unit)
+
+    @property
+    def status(self) -> str:
+        """``"optimal"`` (gap ≤ tol), ``"local"`` (converged, unproven) or ``"stopped"``."""
+        return self.code.status(self.setting.tol * nats_per(self.unit))
+
+    @property
+    def n_iter(self) -> int:
+        """The number of iterations at this slope."""
+        return self.code.n_iter
+
+    @property
+    def unit(self) -> str:
+        """``"bits"`` or ``"nats"``."""
+        return self.setting.unit
+
+    @property
+    def quadrature_error(self) -> float:
+        """For a distribution, the estimated error of integration, apart from `gap`; else 0."""
+        return self.code.quadrature_error / nats_per(self.unit)
+
+    @property
+    def history(self) -> Floats | None:
+        """Blahut–Arimoto's lower and upper bound on `objective`: shape (steps, 2), or None."""
+        return None if self.code.history is None else self.code.history / nats_per(self.unit)
+
+    @property
+    def marginal(self) -> Floats:
+        """The probability of each reproduction point."""
+        return self.code.marginal.copy()
+
+    @property
+    def reproduction(self) -> Floats:
+        """The reproduction points, shaped like the source's; for a matrix, its column numbers."""
+        atoms, source = self.code.atoms, self.source
+        if atoms is None:
+            return np.arange(len(self.code.marginal), dtype=float)
+        is_table = isinstance(source, Source) and source.points.ndim == 2
+        return atoms.copy() if is_table or atoms.shape[1] > 1 else atoms[:, 0].copy()
+
+    @cached_property
+    def channel(self) -> Floats:
+        """P(reproduction | source point); a distribution's rows are those of ``code.nodes``."""
+        return self.setting.channel(self.code)
+
+    @property
+    def source(self) -> "Source | Distribution":
+        """What was coded. A pmf has become a `Source` on 0, 1, 2, …"""
+        return self.setting.source
+
+    @property
+    def measure(self) -> Distortion | Floats:
+        """The distortion measure, or the matrix."""
+        return self.setting.measure
+
+    def columns(self) -> dict[str, Any]:
+        """Each reproduction point and its probability."""
+        points = self.reproduction.reshape(len(self.code.marginal), -1).T
+        suffixes = [""] if len(points) == 1 else [f"_{j}" for j in range(len(points))]
+        names = getattr(self.source, "names", None) or ()
+        if len(set(names)) == len(points) > 1:
+            suffixes = [f"_{name}" for name in names]
+        table = {f"reproduction{end}": row for end, row in zip(suffixes, points, strict=True)}
+        return table | {"marginal": self.marginal}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The numbers, the marginal and the reproduction points, ready for `json.dumps`."""
+        return {
+            name: as_json(getattr(self, name)) for name in (*_FIELDS, "marginal", "reproduction")
+        }
+
+    def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
+        """Draw the reproduction points on the source; see `ratedist.plot.solution`."""
+        from ratedist.plot.solutions import solution
+
+        return solution(self, ax=ax, **options)
+
+    def __repr__(self) -> str:
+        return (
+            f"Solution(rate={self.rate:.6g} {self.unit}, distortion={self.distortion:.6g}, "
+            f"beta={self.beta:.6g}, gap={self.gap:.2g}, status={self.status!r})"
+        )

@@ -1,0 +1,86 @@
+"""The front door for one point of a curve."""
+
+import numbers
+
+from numpy.typing import ArrayLike
+
+from ratedist.coding.setup import pose, warn_if_stopped
+from ratedist.coding.solution import Solution
+from ratedist.coding.targets import at_distortion, at_rate
+from ratedist.support.arguments import as_floats, as_number, exactly_one
+from ratedist.support.units import nats_per
+
+
+def solve(
+    source: object,
+    distortion: object,
+    *,
+    beta: float | None = None,
+    D: float | None = None,
+    R: float | None = None,
+    reproduction: ArrayLike | None = None,
+    n_atoms: int | None = None,
+    method: str = "auto",
+    tol: float | None = None,
+    max_iter: int | None = None,
+    unit: str = "bits",
+) -> Solution:
+    """Find one point of the rate–distortion curve, with a proof of its accuracy.
+
+    Minimises F(q) = −Σᵢ pᵢ log Σⱼ qⱼ exp(−β d(xᵢ, yⱼ)) = R + βD over the reproduction law q.
+
+    Parameters
+    ----------
+    source : Source, scipy.stats distribution or 1-D array
+        A bare 1-D array is a pmf, or counts, and goes with a matrix or ``"hamming"``.
+    distortion : str, divergence, matrix or callable
+        A matrix has a row for each source letter, and may hold ``inf``.
+    beta, D, R : float
+        Give exactly one: the slope (0 and ``inf`` are the ends of the curve), the most
+        distortion allowed, or the most rate allowed.
+    reproduction : array of shape (m,) or (m, d), optional
+        A fixed alphabet. Without it a Bregman divergence finds the best points itself.
+    n_atoms : int, optional
+        Use at most this many free points. The gap is still against the unrestricted optimum.
+    method : {"auto", "blahut-arimoto", "convex"}
+        The tuned default, the classic iteration with its ``history``, or cvxpy.
+    tol : float, optional
+        The gap that counts as optimal: 1e-9 on a fixed alphabet, 1e-6 with free points.
+    max_iter : int, optional
+        The most iterations at any one slope.
+    unit : {"bits", "nats"}
+        Of ``R``, ``tol`` and every rate in the result.
+
+    Returns
+    -------
+    Solution
+
+    Examples
+    --------
+    >>> import ratedist as rd
+    >>> round(rd.solve([0.5, 0.5], "hamming", D=0.11).rate, 4)
+    0.5001
+    """
+    target, value = exactly_one(beta=beta, D=D, R=R)
+    if target == "D" and isinstance(value, numbers.Real) and float(value) < 0:
+        number = float(as_floats(value, "D"))  # a matrix may have negative entries
+    else:
+        number = as_number(value, target, finite=False)
+    setting = pose(
+        source,
+        distortion,
+        reproduction=reproduction,
+        method=method,
+        tol=tol,
+        max_iter=max_iter,
+        unit=unit,
+        n_atoms=n_atoms,
+    )
+    if target == "beta":
+        code = setting.problem.solve(number)
+    elif target == "D":
+        code = at_distortion(setting.problem, number)
+    else:
+        code = at_rate(setting.problem, number * nats_per(unit))
+    warn_if_stopped([code], setting.tol, unit)
+    return Solution(setting, code)
