@@ -1,0 +1,141 @@
+"""The joint distribution of X and Y, from a table or from paired samples."""
+
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ratedist.bottlenecks.measures import entropy, mutual_information
+from ratedist.support.arguments import as_floats, exactly_one, normalised, refuse
+from ratedist.support.arrays import Floats, Integers
+
+MAX_CELLS = 50_000_000  # 400 MB for each copy of the table
+
+
+class JointTable:
+    """A joint distribution with a row for each value of X and a column for each value of Y.
+
+    Parameters
+    ----------
+    joint : array, sparse matrix or DataFrame of shape (n_x, n_y)
+        Counts or probabilities. Rows and columns may be empty.
+    row_labels, column_labels : sequence, optional
+        By default a DataFrame's own labels, or else the positions.
+
+    Attributes
+    ----------
+    probabilities : array of shape (n_x, n_y)
+        The table, normalised to sum to 1.
+    total : float
+        The sum of the table as given: the number of observations, if it held counts.
+    row_labels, column_labels : tuple
+    used_rows, used_columns : boolean arrays
+        Which rows and columns are not empty.
+    weights, rows : arrays
+        p(x) and p(y|x) without the empty rows and columns: the source that is compressed.
+    """
+
+    def __init__(
+        self,
+        joint: Any,
+        row_labels: Sequence[Hashable] | None = None,
+        column_labels: Sequence[Hashable] | None = None,
+    ) -> None:
+        counts = _as_counts(joint)
+        self.probabilities: Floats = normalised(counts)
+        self.probabilities.flags.writeable = False
+        with np.errstate(over="ignore"):
+            self.total = float(counts.sum())
+        if hasattr(joint, "columns"):
+            row_labels = getattr(joint, "index", None) if row_labels is None else row_labels
+            column_labels = joint.columns if column_labels is None else column_labels
+        self.row_labels = _as_labels(row_labels, "row_labels", counts.shape[0])
+        self.column_labels = _as_labels(column_labels, "column_labels", counts.shape[1])
+        self.used_rows = self.probabilities.any(axis=1)
+        self.used_columns = self.probabilities.any(axis=0)
+        used = self.probabilities[np.ix_(self.used_rows, self.used_columns)]
+        self.weights: Floats = used.sum(axis=1)
+        self.rows: Floats = used / self.weights[:, None]
+
+    @classmethod
+    def from_samples(cls, x: Any, y: Any) -> "JointTable":
+        """Count paired observations. Each distinct value, of any type, is a category."""
+        row_labels, rows = _categories(x, "x")
+        column_labels, columns = _categories(y, "y")
+        if len(rows) != len(columns):
+            raise ValueError(
+                f"the samples must be paired, but x has {len(rows)} values and y has {len(columns)}"
+            )
+        shape = (len(row_labels), len(column_labels))
+        _check_size(shape)
+        counts = np.zeros(shape)
+        np.add.at(counts, (rows, columns), 1)
+        return cls(counts, row_labels, column_labels)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The number of rows and of columns, empty ones included."""
+        return self.probabilities.shape
+
+    @cached_property
+    def information(self) -> float:
+        """I(X;Y) in nats: the greatest relevance."""
+        return mutual_information(self.probabilities)
+
+    @cached_property
+    def entropy(self) -> float:
+        """H(X) in nats: the greatest complexity."""
+        return entropy(self.weights)
+
+    def __repr__(self) -> str:
+        return f"JointTable({self.shape[0]:,} × {self.shape[1]:,})"
+
+
+def as_table(joint: Any, samples: Any = None) -> JointTable:
+    """The table that an entry point's ``joint`` or ``samples`` argument describes."""
+    if exactly_one(joint=joint, samples=samples)[0] == "joint":
+        return joint if isinstance(joint, JointTable) else JointTable(joint)
+    if not isinstance(samples, tuple | list) or len(samples) != 2:
+        raise TypeError("samples must be a pair (x, y) of sequences of equal length")
+    return JointTable.from_samples(*samples)
+
+
+def _check_size(shape: tuple[int, ...]) -> None:
+    if len(shape) == 2 and shape[0] * shape[1] > MAX_CELLS:
+        raise ValueError(
+            f"the joint table is {shape[0]:,} × {shape[1]:,}, above the limit of {MAX_CELLS:,} "
+            "cells: bin continuous values, or cluster sparse counts with SequentialBottleneck"
+        )
+
+
+def _as_counts(joint: Any) -> Floats:
+    _check_size(getattr(joint, "shape", ()))
+    counts = as_floats(joint.toarray() if hasattr(joint, "toarray") else joint, "joint")
+    if counts.ndim != 2:
+        raise ValueError(
+            f"joint must have rows x and columns y, not shape {counts.shape}; "
+            "for paired observations use samples=(x, y)"
+        )
+    refuse(counts < 0, counts, "joint", "counts and probabilities cannot be negative")
+    if not counts.any():
+        raise ValueError("joint is empty or all zero: at least one entry must be positive")
+    return counts
+
+
+def _as_labels(labels: Sequence[Hashable] | None, name: str, length: int) -> tuple[Hashable, ...]:
+    if labels is not None and len(labels) != length:
+        raise ValueError(f"{name} has length {len(labels)}, but the table has {length}")
+    return tuple(range(length) if labels is None else labels)
+
+
+def _categories(values: Any, name: str) -> tuple[list[Hashable], Integers]:
+    """The distinct values in order, and each observation's place among them."""
+    import pandas as pd
+
+    if isinstance(values, str) or getattr(values, "ndim", 1) != 1 or not len(values):
+        raise ValueError(f"the samples of {name} must be a non-empty one-dimensional sequence")
+    places, labels = pd.Series(values).factorize(sort=True)
+    if places.min() < 0:
+        raise ValueError(f"{name}[{places.argmin()}] is missing: remove that pair or fill it in")
+    return labels.tolist(), places
