@@ -1,0 +1,85 @@
+"""Which columns of a table are points, and which make a matrix."""
+
+import re
+from collections.abc import Sequence
+
+from ratedist.io.numerals import counts_up, is_number, is_word
+from ratedist.io.tables import Table
+
+_WEIGHT_NAME = re.compile(r"n|p|pmf|prior|(count|weight)s?|freq(uenc(y|ies))?|prob\w*", re.I)
+
+
+def point_columns(table: Table, wanted: Sequence[str], taken: Sequence[int] = ()) -> list[int]:
+    """The ``wanted`` columns; by default every column of numbers that is not ``taken``."""
+    if wanted:
+        return [table.find(name) for entry in wanted for name in _names(table, entry)]
+    columns = _number_columns(table, taken)
+    if len(columns) > 1:
+        for j in columns:
+            _refuse_if_not_coordinate(table, j, columns)
+    return columns
+
+
+def matrix_columns(
+    table: Table, labels: str | None, taken: Sequence[int] = ()
+) -> tuple[int | None, list[int]]:
+    """The column of row labels, if any, and the columns of entries.
+
+    ``labels`` names the former, or is "none"; by default it is found.
+    """
+    if labels is None:
+        label = _label_column(table, taken)
+    else:
+        label = None if labels == "none" else table.find(labels)
+    return label, _number_columns(table, [*taken] if label is None else [*taken, label])
+
+
+def _names(table: Table, entry: str) -> list[str]:
+    """Commas separate names, unless they are part of one."""
+    is_one = entry.casefold() in map(str.casefold, table.header)
+    return [entry] if is_one else entry.split(",")
+
+
+def _number_columns(table: Table, taken: Sequence[int]) -> list[int]:
+    text = set(table.label_columns())
+    free = [j for j in range(len(table.header)) if j not in taken]
+    columns = [j for j in free if j not in text]
+    if not columns:
+        found = (
+            f"; {table.describe(free[:1])} starts with {table.top(free[0])[0]!r}" if free else ""
+        )
+        raise ValueError(f"there is no column of numbers to use{found}")
+    if ignored := [j for j in free if j in text]:
+        table.note(f"not using the labels in {table.describe(ignored)}")
+    if table.is_total(columns[-1], columns[:-1]):
+        table.note(f"left out {table.describe(columns[-1:])}, the sum of the other columns")
+        columns.pop()
+    return columns
+
+
+def _refuse_if_not_coordinate(table: Table, column: int, columns: list[int]) -> None:
+    name = table.header[column]
+    choose = f"choose from {table.describe(columns)} with --column"
+    if _WEIGHT_NAME.fullmatch(name):
+        raise ValueError(
+            f"does {name!r} hold weights or a coordinate? Pass --weights {name!r}, or {choose}"
+        )
+    if name and len(table) > 4 and counts_up(table.top(column)):
+        raise ValueError(f"{name!r} may only number the rows: {choose}")
+
+
+def _label_column(table: Table, taken: Sequence[int]) -> int | None:
+    if text := table.label_columns():
+        return text[0]
+    corner, *names = table.header
+    if 0 in taken or not is_word(corner):
+        return None
+    if names and all(map(is_number, names)):
+        return 0
+    first = table.top(0)
+    # A distortion matrix can start 0, 1, 2 too, but then the rows agree with the column.
+    if counts_up(first) and first != table.cells[0, : len(first)].tolist():
+        raise ValueError(
+            f"does {corner!r} hold row labels or data? Pass --labels {corner!r} or --labels none"
+        )
+    return None

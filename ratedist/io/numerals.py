@@ -1,0 +1,82 @@
+"""Numbers as people write them: decimal points or commas, grouped thousands, missing values."""
+
+import re
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ratedist.support.arrays import Floats
+
+Texts: TypeAlias = NDArray[Any]
+
+# Marks between thousands in either convention: spaces of several widths, and the Swiss apostrophe.
+_SPACERS = " \u00a0\u2009\u202f'’"
+_GROUPERS = {".": "," + _SPACERS, ",": "." + _SPACERS}
+_SIGNS = {"−": "-", "∞": "inf"}
+_MISSING = re.compile(r"|[-–—?.]+|na|n/a|n\.a\.|nan|null|none|missing|#[a-z/0]+[!?]|#n/a", re.I)
+
+
+def _grammar(mark: str) -> re.Pattern[str]:
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{_GROUPERS[mark]}]\d{{3}})+)"
+    digits = rf"(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)"
+    return re.compile(rf"[-+−]?(?:{digits}(?:e[-+]?\d+)?|inf|infinity|∞)", re.I | re.A)
+
+
+_NUMBER = {mark: _grammar(mark) for mark in ".,"}
+
+
+def is_number(text: str) -> bool:
+    """Whether ``text`` is a number with either decimal mark."""
+    return any(grammar.fullmatch(text) for grammar in _NUMBER.values())
+
+
+def is_missing(text: str) -> bool:
+    """Whether ``text`` is empty, a placeholder such as NA, or a spreadsheet's error value."""
+    return _MISSING.fullmatch(text) is not None
+
+
+def is_word(text: str) -> bool:
+    """Whether ``text`` is neither a number nor a missing one."""
+    return not (is_number(text) or is_missing(text))
+
+
+def reads_two_ways(text: str) -> bool:
+    """Whether ``text``, like 1,234, changes its value with the decimal mark."""
+    return ("," in text or "." in text) and all(g.fullmatch(text) for g in _NUMBER.values())
+
+
+def decimal_mark(texts: Iterable[str]) -> str | None:
+    """The decimal mark of the first number that can be read in only one way."""
+    for text in texts:
+        if "," in text or "." in text:
+            fits = [mark for mark, grammar in _NUMBER.items() if grammar.fullmatch(text)]
+            if len(fits) == 1:
+                return fits[0]
+    return None
+
+
+def to_floats(texts: Texts, mark: str) -> Floats:
+    """Convert cells whose decimal mark is ``mark``; NaN where a cell is no such number."""
+    cells: list[str] = texts.tolist()
+    joined = "".join(cells)
+    # float() would take 1_000 for a number, and 1.5 among decimal commas.
+    if any(character in joined for character in _GROUPERS[mark] + "_"):
+        cells = [cell if _NUMBER[mark].fullmatch(cell) else "nan" for cell in cells]
+    for old, new in {**dict.fromkeys(_GROUPERS[mark], ""), mark: ".", **_SIGNS}.items():
+        if old != new and old in joined:
+            cells = [cell.replace(old, new) for cell in cells]
+    try:
+        return np.fromiter(map(float, cells), float, len(cells))
+    except ValueError:
+        return np.array([float(cell) if is_number(cell) else np.nan for cell in cells])
+
+
+def counts_up(texts: Iterable[str]) -> bool:
+    """Whether the cells rise in equal whole steps, as row numbers, years and codes do."""
+    cells = list(texts)
+    if len(cells) < 2 or not all(cell.isdecimal() and len(cell) < 16 for cell in cells):
+        return False
+    steps = set(np.diff([int(cell) for cell in cells]).tolist())
+    return steps == {1} or (len(cells) > 2 and len(steps) == 1 and min(steps) > 0)

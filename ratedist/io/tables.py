@@ -1,0 +1,187 @@
+"""The one table reader: named columns of numbers or labels, from any supported file."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ratedist.io import numerals
+from ratedist.io.grids import SAMPLE_ROWS, Grid, Hints, read_grid
+from ratedist.io.layout import HEADER_HINT, Note, excerpt, is_numeric, split_header
+from ratedist.io.numerals import Texts
+from ratedist.support.arrays import Booleans, Floats, Integers
+
+_TOTAL = re.compile(r"(grand |row |column )?(totals?|sum)\W?|all|summe|gesamt|totale", re.I)
+
+
+def read_table(path: str, hints: Hints, note: Note) -> "Table":
+    """Read delimited text, xlsx, npy or a sparse npz, gzipped or not; "-" is standard input.
+
+    ``note`` is told of everything that is left out or inferred. Where the file can be read in
+    two ways, or is damaged, a ValueError names the cause.
+    """
+    grid = read_grid(path, hints)
+    if not isinstance(grid, Grid):
+        return Table([""] * grid.shape[1], grid, np.arange(len(grid)) + 1, note)
+    header, body = split_header(grid, hints.header_row, note)
+    kept = [j for j, name in enumerate(header) if name or body.cells[:, j].any()]
+    cells = body.cells if len(kept) == len(header) else body.cells[:, kept]
+    first = grid.row_numbers[-len(cells) - any(header)]
+    empty = int(body.row_numbers[-1] - first) + 1 - len(cells) - any(header)
+    if empty and len(kept) == 1:
+        note(f"skipped {empty} empty row{'s' * (empty > 1)} in the column")
+    names = [header[j] for j in kept]
+    table = Table(names, cells, body.row_numbers, note, hints.decimal, body.separator)
+    return _without_totals_row(table)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of data under a header. Cells become numbers only when a column is asked for."""
+
+    header: list[str]
+    cells: Texts | Floats
+    row_numbers: Integers
+    note: Note
+    decimal: str | None = None
+    separator: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def name(self, column: int) -> str:
+        """A column's name, or its position if it has none."""
+        return self.header[column] or f"column {column + 1}"
+
+    def describe(self, columns: Sequence[int]) -> str:
+        """The names of some columns, for a message."""
+        shown = ", ".join(repr(self.header[j] or j + 1) for j in columns[:12])
+        return shown + (f" and {len(columns) - 12:,} more" if len(columns) > 12 else "")
+
+    def find(self, wanted: str) -> int:
+        """The column with this name, in any letter case, or at this position, counted from 1."""
+        everything = range(len(self.header))
+        folded = [_fold(name) for name in self.header]
+        matches = [j for j in everything if self.header[j] == wanted]
+        matches = matches or [j for j in everything if folded[j] == _fold(wanted)]
+        if len(matches) > 1:
+            places = " or ".join(str(j + 1) for j in matches)
+            raise ValueError(f"several columns are named {wanted!r}; give a position: {places}")
+        if matches:
+            return matches[0]
+        if wanted.isdecimal() and int(wanted) - 1 in everything:
+            return int(wanted) - 1
+        close = difflib.get_close_matches(_fold(wanted), folded, n=1)
+        hint = f" (did you mean {self.header[folded.index(close[0])]!r}?)" if close else ""
+        raise ValueError(f"no column {wanted!r}{hint}; the columns are {self.describe(everything)}")
+
+    def top(self, column: int) -> list[str]:
+        """The first cells of a column, from which its kind is judged."""
+        return [str(cell) for cell in self.cells[:SAMPLE_ROWS, column].tolist()]
+
+    def label_columns(self) -> list[int]:
+        """The columns of text, and a first column that the header leaves unnamed."""
+        if self.cells.dtype.kind == "f":
+            return []
+        index = any(self.header) and not self.header[0]
+        columns = range(len(self.header))
+        return [j for j in columns if (index and j == 0) or not is_numeric(self.top(j))]
+
+    def labels(self, column: int) -> list[str]:
+        """A column as text."""
+        texts = [str(cell) for cell in self.cells[:, column].tolist()]
+        return [unicodedata.normalize("NFC", text) for text in texts]
+
+    def numbers(self, columns: Sequence[int], *, allow_inf: bool = False) -> Floats:
+        """Columns as an (n, d) array. A cell that is not a number is named in a ValueError."""
+        values = np.column_stack([self._floats(j) for j in columns])
+        for bad, reason in [
+            (np.isnan(values), "a number is needed; correct it or remove the row"),
+            (np.isinf(values) & (not allow_inf), "values must be finite"),
+        ]:
+            self.refuse(bad, columns, reason)
+        return values
+
+    def refuse(self, bad: Booleans, columns: Sequence[int], reason: str) -> None:
+        """Raise a ValueError that names the first cell of ``columns`` where ``bad`` holds."""
+        if bad.any():
+            raise self._fault(bad, columns, reason)
+
+    def _fault(self, bad: Booleans, columns: Sequence[int], reason: str) -> ValueError:
+        row, index = divmod(int(np.argmax(bad)), len(columns))
+        cell = str(self.cells[row, columns[index]])
+        found = excerpt([cell]) if cell else f"empty in {excerpt(self.cells[row].tolist())}"
+        if row == 0 and self.cells.dtype.kind != "f" and numerals.is_word(cell):
+            reason += f" (if the table starts elsewhere, {HEADER_HINT})"
+        place = f"row {self.row_numbers[row]}, column {self.describe([columns[index]])}"
+        return ValueError(f"{place} is {found}: {reason}")
+
+    def is_total(self, column: int, others: Sequence[int]) -> bool:
+        """Whether a column is named like a total and is the sum of ``others``."""
+        if not others or not _TOTAL.fullmatch(self.header[column]):
+            return False
+        return _adds_up(self.numbers(others).T, self.numbers([column])[:, 0])
+
+    def _floats(self, column: int) -> Floats:
+        cells = self.cells[:, column]
+        if cells.dtype.kind == "f":
+            return cells
+        mark = self.decimal or self._decimal_mark(column)
+        values = numerals.to_floats(cells, mark)
+        unread = np.isnan(values)
+        if unread.any() and numerals.is_number(cells[np.argmax(unread)]):
+            self.refuse(unread, [column], f"the decimal mark is {mark!r} here; use one throughout")
+        return values
+
+    def _decimal_mark(self, column: int) -> str:
+        """Judge by the column, then by the rest of the table, then by the separator."""
+        cells = self.cells[:, column]
+        if mark := numerals.decimal_mark(cells[:SAMPLE_ROWS].tolist()):
+            return mark
+        marked = (np.strings.find(cells, ",") >= 0) | (np.strings.find(cells, ".") >= 0)
+        if mark := numerals.decimal_mark(cells[marked].tolist()):
+            return mark
+        doubtful = next(filter(numerals.reads_two_ways, cells[marked].tolist()), None)
+        if doubtful is None:
+            return "."
+        if mark := numerals.decimal_mark(self.cells[:SAMPLE_ROWS].flat):
+            return mark
+        if "." in doubtful and self.separator != ";":
+            return "."
+        if "," in doubtful and self.separator == ";" and marked.all():
+            self.note(f"read the comma in {doubtful} as a decimal comma, as usual with semicolons")
+            return ","
+        reason = "is that a decimal or a whole number with thousands? Pass --decimal point or comma"
+        raise self._fault(cells == doubtful, [column], reason)
+
+
+def _fold(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def _adds_up(parts: Floats, totals: Floats) -> bool:
+    """Whether each total is the sum of its parts, up to rounding for print."""
+    with np.errstate(all="ignore"):
+        return bool(np.allclose(parts.sum(axis=0), totals, rtol=5e-3, atol=0))
+
+
+def _without_totals_row(table: Table) -> Table:
+    last = table.cells[-1].tolist()
+    label = next(filter(_TOTAL.fullmatch, last), None)
+    columns = [j for j, cell in enumerate(last) if numerals.is_number(cell)]
+    if label is None or not columns or len(table) < 3:
+        return table
+    values = table.numbers(columns)
+    row = table.row_numbers[-1]
+    if _adds_up(values[:-1], values[-1]):
+        table.note(f"left out row {row}, {label!r}, which is the sum of the rows above it")
+        return replace(table, cells=table.cells[:-1], row_numbers=table.row_numbers[:-1])
+    if label.casefold() == "all":
+        return table
+    raise ValueError(
+        f"row {row} is called {label!r} but is not the sum of the rows above it; "
+        "remove it, or rename it if it is data"
+    )
