@@ -1,3 +1,12 @@
+from .geometry.families import Binomial as Binomial
+from .geometry.families import Gamma as Gamma
+from .geometry.families import Gaussian as Gaussian
+from .geometry.families import InverseGaussian as InverseGaussian
+from .geometry.families import family as family
+from .geometry.sets import Affine as Affine
+from .geometry.sets import Box as Box
+from .geometry.sets import HalfSpace as HalfSpace
+from .geometry.sets import Simplex as Simplex
 from . import plot as plot
 from .bottlenecks.agglomerative import AgglomerativeBottleneck as AgglomerativeBottleneck
 from .bottlenecks.gaussian import GaussianBottleneck as GaussianBottleneck

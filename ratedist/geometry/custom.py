@@ -118,7 +118,8 @@ class Bregman(Divergence):
         self.domain = _as_domain(domain)
         self.name = name
         self._routes: dict[int, tuple[Function, Function]] = {}
-        self._sum = _Summed(self) if self._is_elementwise() else None
+        self.is_separable = self._is_elementwise()
+        self._sum = _Summed(self) if self.is_separable else None
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -169,6 +170,9 @@ class Bregman(Divergence):
 
     def between(self, x: Floats, y: Floats) -> Floats:
         return (self._sum or super()).between(x, y)
+
+    def terms(self, x: Floats, y: Floats) -> Floats:
+        return (self._sum or super()).terms(x, y)
 
     def natural(self, Y: Floats, anchor: Floats) -> Floats:
         return (self._sum or super()).natural(Y, anchor)

@@ -106,12 +106,12 @@ class Distortion(ABC):
 
 
 class Hamming(Distortion):
-    """The number of coordinates that differ."""
+    """0 between equal points, and 1 between any others."""
 
     name = "hamming"
 
     def between(self, x: Floats, y: Floats) -> Floats:
-        return total((x != y).astype(np.float64))
+        return np.asarray((x != y).any(axis=-1), dtype=np.float64)
 
 
 class Absolute(Distortion):

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import Any
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +14,7 @@ from ratedist.geometry import numerical
 from ratedist.geometry.distortion import BLOCK, Distortion, total
 from ratedist.geometry.domain import Domain
 from ratedist.geometry.remainders import quiet, times
+from ratedist.geometry.sets import Affine, ConvexSet
 from ratedist.support.arguments import (
     as_floats,
     as_number,
@@ -32,6 +35,7 @@ class Divergence(Distortion):
     """
 
     domain: Domain
+    is_separable = False
     normaliser_is_exact = False
     __array_ufunc__ = None  # so that a NumPy number times a divergence reaches __rmul__
 
@@ -80,6 +84,38 @@ class Divergence(Distortion):
         centroid: Floats = mean.reshape(np.shape(X)[1:])[()]
         return centroid
 
+    def project(self, y: ArrayLike, onto: ConvexSet | Sequence[ConvexSet]) -> Floats:
+        """The point z of a convex set with the least d(z, y).
+
+        Parameters
+        ----------
+        y : array of shape (d,) or (n, d)
+        onto : Affine, HalfSpace, Box or Simplex
+            Or a list of them, for their intersection.
+        """
+        from ratedist.geometry.projection import project  # which builds on this class
+
+        points = self._checked(y, "y")
+        several = isinstance(onto, Sequence) and not isinstance(onto, ConvexSet | str)
+        sets = cast("Sequence[ConvexSet]", onto if several else [onto])
+        return project(self, points.reshape(-1, points.shape[-1]), sets).reshape(np.shape(y))[()]
+
+    def bisector(self, y1: ArrayLike, y2: ArrayLike) -> Affine:
+        """The hyperplane ``(normal, offset)`` of the points x with d(x, y1) = d(x, y2).
+
+        A point is nearer to ``y1`` exactly when ``normal @ x < offset``.
+        """
+        first, second = self._checked(y1, "y1"), self._checked(y2, "y2")
+        if first.ndim != 1 or first.shape != second.shape or (first == second).all():
+            raise ValueError("y1 and y2 must be two different points of the same dimension")
+        normal = self.natural(second, first)
+        if not np.isfinite(normal).all():
+            raise ValueError(
+                f"y1 or y2 is on the edge of the domain of {self.name}, infinitely far from every "
+                "point inside, so no hyperplane bisects them"
+            )
+        return Affine(normal, float(normal @ first + self.between(first, second)))
+
     def __mul__(self, weight: float) -> Divergence:
         return Scaled(weight, self)
 
@@ -121,6 +157,13 @@ class Divergence(Distortion):
     def between(self, x: Floats, y: Floats) -> Floats:
         return numerical.divergence_between(self, x, y)
 
+    def terms(self, x: Floats, y: Floats) -> Floats:
+        """The summands of d: one for each coordinate if ``is_separable``, else d alone.
+
+        Unlike :meth:`between`, it leaves NumPy's warnings for the caller to silence.
+        """
+        return self.between(x, y)[..., None]
+
     @quiet
     def matrix(self, X: Floats, Y: Floats) -> Floats:
         if X.shape[1] < 4 or min(len(X), len(Y)) < 8:
@@ -150,9 +193,10 @@ class Divergence(Distortion):
         forms = total(times(pushes[:, :, None], basis))
         return (forms + forms.swapaxes(1, 2)) / 2
 
+    @quiet
     def mean_of(self, theta: Floats) -> Floats:
         """The x that maximises ⟨θ, x⟩ − φ(x); not finite if there is none."""
-        raise NotImplementedError
+        return np.apply_along_axis(partial(numerical.invert_by_newton, self), -1, theta)
 
     def quadratic_form(self, d: int) -> Floats | None:
         """The matrix A, if d(x, y) = (x − y)ᵀA(x − y)."""
@@ -185,6 +229,7 @@ class Scaled(Divergence):
         self.base = divergence
         self.name = f"{self.weight:g} × {divergence.name}"
         self.domain = divergence.domain
+        self.is_separable = divergence.is_separable
         self.normaliser_is_exact = divergence.normaliser_is_exact
 
     @property
@@ -208,6 +253,9 @@ class Scaled(Divergence):
 
     def between(self, x: Floats, y: Floats) -> Floats:
         return self._scale(self.base.between(x, y))
+
+    def terms(self, x: Floats, y: Floats) -> Floats:
+        return self._scale(self.base.terms(x, y))
 
     def natural(self, Y: Floats, anchor: Floats) -> Floats:
         return self._scale(self.base.natural(Y, anchor))

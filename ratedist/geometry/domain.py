@@ -64,8 +64,8 @@ class Interval(Domain):
 
 
 @dataclass(frozen=True)
-class Simplex(Domain):
-    """Probability vectors."""
+class Probabilities(Domain):
+    """Non-negative vectors that sum to 1."""
 
     def bounds(self, d: int) -> tuple[Floats, Floats]:
         return np.zeros(d), np.ones(d)
@@ -86,4 +86,4 @@ REAL = Interval()
 NON_NEGATIVE = Interval(0.0)
 POSITIVE = Interval(0.0, closed=False)
 UNIT = Interval(0.0, 1.0)
-SIMPLEX = Simplex()
+SIMPLEX = Probabilities()

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.linalg import null_space
 
 from ratedist.geometry.distortion import total
 from ratedist.geometry.remainders import times
@@ -120,3 +123,59 @@ def invert_by_bisection(divergence: Divergence, theta: Floats) -> Floats:
         low, high = np.where(below, middle, low), np.where(below, high, middle)
     x = _flip(np.where(_flip(low).view(np.float64) == ends[0], low, high)).view(np.float64)
     return np.where(np.isfinite(x), x, np.nan)
+
+
+def line_search(slope: Callable[[float], float], guess: float, limit: float) -> float:
+    """The step in [0, limit] at which a falling ``slope`` reaches zero; NaN means too far."""
+    from scipy.optimize import brentq  # slow to import, and seldom needed
+
+    first = slope(0.0)
+    if not first > 0:
+        return 0.0
+
+    def relative(step: float) -> float:
+        value = slope(step) / first
+        return value if math.isfinite(value) else -1e6
+
+    low, high, level = 0.0, min(guess if 0 < guess < math.inf else 1.0, limit), 1.0
+    for _ in range(200):
+        value = relative(high)
+        if value < 0:
+            return float(brentq(relative, low, high, xtol=1e-300, rtol=1e-15, disp=False))
+        if high == limit or value < 1e-15:
+            return high
+        low, high = high, min(4 * high, limit)
+        stalled, level = value == level < 1, value
+        if stalled and value < 1e-6:  # at a root that rounding keeps just out of reach
+            return low
+    return 0.0
+
+
+def invert_by_newton(divergence: Divergence, theta: Floats) -> Floats:
+    """Maximise ⟨θ, x⟩ − φ(x) over the domain, for one θ; NaN if it has no maximum."""
+    d = len(theta)
+    low, high = divergence.domain.bounds(d)
+    sums = np.array([np.isin(np.arange(d), g) for g in divergence.domain.simplices(d)]).reshape(
+        -1, d
+    )
+    x = divergence.domain.centre(d)
+    for _ in range(100):
+        pull = theta - divergence.gradient(x)
+        held = ((x <= low) & (pull < 0)) | ((x >= high) & (pull > 0))
+        basis = null_space(np.vstack([sums, np.eye(d)[held], np.zeros(d)])).T
+        hessian = divergence.curvature(x[None], basis)[0]
+        if not np.isfinite(hessian).all() or np.any(np.linalg.eigvalsh(hessian) <= 0):
+            hessian = np.eye(len(basis))
+        move = np.linalg.solve(hessian, basis @ pull) @ basis
+        room = np.where(move == 0, np.inf, np.maximum((low - x) / move, (high - x) / move))
+
+        def slope(t: float, x: Floats = x, move: Floats = move) -> float:
+            return float((theta - divergence.gradient(x + t * move)) @ move)
+
+        step = line_search(slope, 1.0, room.min())
+        x = np.clip(x + step * move, low, high)
+        if np.abs(move).max() <= 1e-11 * np.abs(x).max() or pull @ move <= 0:
+            return x
+        if step == 0:
+            break
+    return np.full(d, np.nan)

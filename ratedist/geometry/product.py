@@ -67,6 +67,7 @@ class Product(Divergence):
         self.parts = [(registry.divergence(part), _as_columns(at)) for part, at in pairs]
         self.name = " + ".join(part.name for part, _ in self.parts)
         self.domain = _ProductDomain(self.parts)
+        self.is_separable = all(part.is_separable for part, _ in self.parts)
         self.normaliser_is_exact = all(part.normaliser_is_exact for part, _ in self.parts)
 
     @property
@@ -110,6 +111,11 @@ class Product(Divergence):
 
     def between(self, x: Floats, y: Floats) -> Floats:
         return np.asarray(self._sum(lambda part, u, v: part.between(u, v), x, y))
+
+    def terms(self, x: Floats, y: Floats) -> Floats:
+        if not self.is_separable:
+            return super().terms(x, y)
+        return self._join(lambda part, u, v: part.terms(u, v), x, y)
 
     def natural(self, Y: Floats, anchor: Floats) -> Floats:
         return self._join(lambda part, u, v: part.natural(u, v), Y, anchor)

@@ -25,9 +25,14 @@ def quiet(function: Callable[P, T]) -> Callable[P, T]:
 
 def patch(values: Floats, where: Booleans, formula: Callable[..., Floats], *args: Floats) -> Floats:
     """Overwrite ``values`` with ``formula(*args)``, evaluated only ``where`` it is needed."""
-    if where.any():
-        values[where] = formula(*(np.broadcast_to(a, values.shape)[where] for a in args))
+    if np.count_nonzero(where):
+        values[where] = formula(*(_picked(a, where) for a in args))
     return values
+
+
+def _picked(array: Floats, where: Booleans) -> Floats:
+    whole = array if array.shape == where.shape else np.broadcast_to(array, where.shape)
+    return whole[where]
 
 
 def times(a: Floats, b: Floats) -> Floats:

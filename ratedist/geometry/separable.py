@@ -19,6 +19,8 @@ class Separable(Divergence):
     other elementwise methods it has a formula for.
     """
 
+    is_separable = True
+
     @abstractmethod
     def value(self, x: Floats) -> Floats:
         """f(x), elementwise."""

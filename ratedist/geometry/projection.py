@@ -1,0 +1,162 @@
+"""The point z of a convex set with the least d(z, y), by Bregman's cyclic method.
+
+The answer has ∇φ(z) = ∇φ(y) − rowsᵀ·λ, with one multiplier for each constraint. Projecting onto
+one constraint adjusts its multiplier alone, which for a half-space may fall back as far as zero.
+Each cycle ends with a Newton step on all the active ones, since cycling alone crawls when two
+constraints are nearly parallel.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import linprog
+
+from ratedist.geometry.divergence import Divergence
+from ratedist.geometry.numerical import line_search
+from ratedist.geometry.product import Product
+from ratedist.geometry.remainders import quiet
+from ratedist.geometry.sets import Affine, Box, ConvexSet, HalfSpace, Polyhedron
+from ratedist.support.arrays import Floats
+
+MAX_CYCLES = 500
+
+
+def project(divergence: Divergence, points: Floats, sets: Sequence[ConvexSet]) -> Floats:
+    """Project each of the (n, d) ``points`` onto the intersection of ``sets`` and the domain."""
+    d = points.shape[1]
+    region = Box().polyhedron(d)
+    for convex in sets:
+        if not isinstance(convex, ConvexSet):
+            raise TypeError(
+                f"project onto an Affine, HalfSpace, Box or Simplex, not {convex!r:.60}"
+            )
+        region &= convex.polyhedron(d)
+    columns = _by_column(divergence, d)
+    if columns is None:
+        region = _bounds_as_rows(region)
+    region &= Box(*divergence.domain.bounds(d)).polyhedron(d)
+    for group in divergence.domain.simplices(d):
+        region &= Affine(np.isin(np.arange(d), group), 1).polyhedron(d)
+    _refuse_empty(region, divergence.name)
+    return np.array([_Dual(columns or divergence, columns, region, y).solve() for y in points])
+
+
+def _by_column(divergence: Divergence, d: int) -> Product | None:
+    """The divergence as a sum over columns, each of which can be clipped to its bounds alone."""
+    groups: dict[Divergence, list[int]] = defaultdict(list)
+    for j in range(d):
+        part = divergence.coordinate(j)
+        if part is None:
+            return None
+        groups[part].append(j)
+    return Product(groups.items())
+
+
+def _bounds_as_rows(region: Polyhedron) -> Polyhedron:
+    d = len(region.low)
+    rows, limits = np.vstack([-np.eye(d), np.eye(d)]), np.concatenate([-region.low, region.high])
+    sides = HalfSpace(rows[limits < np.inf], limits[limits < np.inf]).polyhedron(d)
+    return sides & region._replace(low=sides.low, high=sides.high)
+
+
+def _refuse_empty(region: Polyhedron, name: str) -> None:
+    low, high, rows, limits, equal = region
+    found = linprog(
+        np.zeros(len(low)),
+        *(rows[~equal], limits[~equal], rows[equal], limits[equal]),
+        bounds=np.column_stack([low, high]),
+    )
+    if found.status == 2 or (low > high).any():
+        raise ValueError(f"the sets have no point in common within the domain of {name}")
+
+
+class _Dual:
+    """The multipliers of one projection, and the point that they give."""
+
+    def __init__(
+        self, divergence: Divergence, columns: Product | None, region: Polyhedron, y: Floats
+    ) -> None:
+        self.divergence, self.columns, self.region = divergence, columns, region
+        self.multipliers = np.zeros(len(region.rows))
+        self.theta = divergence.gradient(y)
+        self.slopes = np.array([[-np.inf], [np.inf]])  # the range of θ that keeps z in its bounds
+        if columns is not None:
+            ends = np.array([region.low, region.high])
+            self.slopes = np.where(np.isinf(ends), ends, divergence.gradient(ends))
+        self.z = np.clip(y, region.low, region.high)
+        self.y = y
+
+    @quiet
+    def solve(self) -> Floats:
+        for _ in range(MAX_CYCLES):
+            unmet = np.flatnonzero(self._errors() > 1e-14)
+            before = self.z
+            for row in unmet:
+                self._climb(np.where(np.arange(len(self.multipliers)) == row, 1.0, 0.0))
+            for _ in unmet:
+                if not self._climb(self._newton_direction()):
+                    break
+            if np.allclose(before, self.z, rtol=1e-15, atol=0):
+                break
+        reachable = np.isfinite(self.divergence.between(self.z, self.y))
+        if not (reachable and (self._errors() < 1e-9).all()):
+            raise ValueError(
+                f"found no point of the sets at a finite divergence from y = {self.y}: y, or "
+                "the whole of their intersection, lies on the edge of the domain"
+            )
+        return self.z
+
+    def _point(self, theta: Floats) -> Floats:
+        z = self.divergence.mean_of(np.clip(theta, *self.slopes))
+        z = np.where(theta <= self.slopes[0], self.region.low, z)
+        return np.where(theta >= self.slopes[1], self.region.high, z)
+
+    def _excess(self, z: Floats) -> Floats:
+        return self.region.rows @ z - self.region.limits
+
+    def _errors(self) -> Floats:
+        """How far each constraint is from optimality, relative to the size of its terms."""
+        excess = self._excess(self.z)
+        tight = self.region.equal | (self.multipliers > 0)
+        terms = np.abs(self.z) + 1e-3 * np.abs(self.y)
+        size = np.abs(self.region.rows) @ terms + np.abs(self.region.limits) + 1e-300
+        return np.where(tight, np.abs(excess), excess) / size
+
+    def _softness(self, rows: Floats) -> Floats:
+        """rows·Hessian⁻¹·rowsᵀ: how the excesses answer to the multipliers."""
+        if self.columns is None:
+            hessian = self.divergence.curvature(self.z[None], np.eye(len(self.z)))[0]
+            return rows @ np.linalg.pinv(np.nan_to_num(hessian), hermitian=True) @ rows.T
+        bends = np.empty_like(self.z)
+        for part, at in self.columns.parts:
+            bends[at] = part.curvature(self.z[at, None], np.ones((1, 1))).ravel()
+        free = (self.z > self.region.low) & (self.z < self.region.high) & (bends > 0)
+        return (rows * np.where(free, 1 / bends, 0)) @ rows.T
+
+    def _newton_direction(self) -> Floats:
+        active = self.region.equal | (self.multipliers > 0)
+        softness = self._softness(self.region.rows[active])
+        diagonal = np.diag(softness)
+        softness = softness + np.diag(np.where(diagonal > 0, 1e-13 * diagonal, 1))
+        direction = np.zeros(len(active))
+        direction[active] = np.linalg.solve(softness, self._excess(self.z)[active])
+        return np.where((self._errors() > 1e-14).any(), direction, 0)
+
+    def _climb(self, direction: Floats) -> bool:
+        """Move the multipliers to the best place on a line; say if one of them fell to zero."""
+        rise = direction @ self._excess(self.z)
+        if not abs(rise) > 0:
+            return False
+        direction = direction * np.sign(rise)
+        push = direction @ self.region.rows
+        room = np.where((direction < 0) & ~self.region.equal, self.multipliers / -direction, np.inf)
+        step = line_search(
+            lambda t: float(direction @ self._excess(self._point(self.theta - t * push))),
+            guess=abs(rise) / self._softness(push[None])[0, 0],
+            limit=room.min(),
+        )
+        self.multipliers = np.where(room <= step, 0, self.multipliers + step * direction)
+        self.theta = self.theta - step * push
+        self.z = self._point(self.theta)
+        return bool(step == room.min())
