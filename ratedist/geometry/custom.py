@@ -87,8 +87,11 @@ def _vectorised(function: Function, probes: Floats) -> Function:
         if expected is not None:
             fast = partial(_on_tables, function)
             found = _try(fast, probes)
-            same = found is not None and found.shape == expected.shape
-            return fast if same and np.allclose(found, expected, 1e-12, 0, True) else slow
+            if found is None or found.shape != expected.shape:
+                return slow
+            return (
+                fast if np.allclose(found, expected, rtol=1e-12, atol=0, equal_nan=True) else slow
+            )
     return partial(_on_tables, function)  # takes only tables, or will show its own error
 
 
@@ -140,7 +143,7 @@ class Bregman(Divergence):
         together, apart = _try(self.generator, probes), _try(self.generator, probes[..., None])
         if together is None or apart is None:
             return False
-        return bool(np.allclose(together, total(apart), 1e-12, 0, True))
+        return bool(np.allclose(together, total(apart), rtol=1e-12, atol=0, equal_nan=True))
 
     @quiet
     def generator(self, x: Floats) -> Floats:
@@ -156,7 +159,7 @@ class Bregman(Divergence):
                 evaluate(np.clip(x[undefined], low + _nudge(low, k), high - _nudge(high, k)))
                 for k in (4, 1)
             )
-            settled = np.isclose(near, nearer, 1e-9, 1e-12)
+            settled = np.isclose(near, nearer, rtol=1e-9, atol=1e-12)
             inside = ((x[undefined] >= low) & (x[undefined] <= high)).all(axis=-1)
             values[undefined] = np.where(settled & inside, nearer, np.nan)
         return values
@@ -169,19 +172,19 @@ class Bregman(Divergence):
         return slopes.reshape(x.shape)
 
     def between(self, x: Floats, y: Floats) -> Floats:
-        return (self._sum or super()).between(x, y)
+        return self._sum.between(x, y) if self._sum else super().between(x, y)
 
     def terms(self, x: Floats, y: Floats) -> Floats:
-        return (self._sum or super()).terms(x, y)
+        return self._sum.terms(x, y) if self._sum else super().terms(x, y)
 
     def natural(self, Y: Floats, anchor: Floats) -> Floats:
-        return (self._sum or super()).natural(Y, anchor)
+        return self._sum.natural(Y, anchor) if self._sum else super().natural(Y, anchor)
 
     def curvature(self, Y: Floats, basis: Floats) -> Floats:
-        return (self._sum or super()).curvature(Y, basis)
+        return self._sum.curvature(Y, basis) if self._sum else super().curvature(Y, basis)
 
     def mean_of(self, theta: Floats) -> Floats:
-        return (self._sum or super()).mean_of(theta)
+        return self._sum.mean_of(theta) if self._sum else super().mean_of(theta)
 
     def coordinate(self, j: int) -> Divergence | None:
         return self if self._sum else None
@@ -235,7 +238,7 @@ def _chords(rows: Floats, domain: Domain) -> Floats:
     if (starts == ends).all():
         ends = starts + 1e-3 * (_probes(domain, d)[0] - starts)
     along = starts[:, None] + np.linspace(0, 1, 65)[:, None] * (ends - starts)[:, None]
-    return np.clip(along, *domain.bounds(d))
+    return np.asarray(np.clip(along, *domain.bounds(d)))
 
 
 class _Summed(Separable):

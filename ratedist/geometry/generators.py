@@ -127,7 +127,7 @@ class Exponential(Separable):
 
     def slope_change(self, y: Floats, anchor: Floats) -> Floats:
         u = y - anchor
-        return np.copysign(np.exp(np.maximum(y, anchor)) * np.expm1(-np.abs(u)), u)
+        return np.asarray(np.copysign(np.exp(np.maximum(y, anchor)) * np.expm1(-np.abs(u)), u))
 
     def inverse_slope(self, theta: Floats) -> Floats:
         return np.log(theta)
@@ -182,7 +182,7 @@ class PNorm(_Power):
         self.normaliser_is_exact = p == 2
 
     def inverse_slope(self, theta: Floats) -> Floats:
-        return np.copysign(np.abs(theta / self.p) ** (1 / (self.p - 1)), theta)
+        return np.asarray(np.copysign(np.abs(theta / self.p) ** (1 / (self.p - 1)), theta))
 
     def quadratic_form(self, d: int) -> Floats | None:
         return np.eye(d) if self.p == 2 else None

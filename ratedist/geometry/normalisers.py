@@ -34,7 +34,7 @@ def log_poisson_peak(t: Floats | float) -> Floats:
     def stirling(v: Floats) -> Floats:
         w = v**-2.0
         tail = (1 / 12 - w * (1 / 360 - w * (1 / 1260 - w * (1 / 1680 - w / 1188)))) / v
-        return -np.log(2 * math.pi * v) / 2 - tail
+        return np.asarray(-np.log(2 * math.pi * v) / 2 - tail)
 
     t = np.asarray(t, dtype=np.float64)
     return patch(np.array(special.xlogy(t, t) - t - special.gammaln(t + 1)), t > 15, stirling, t)
@@ -42,7 +42,8 @@ def log_poisson_peak(t: Floats | float) -> Floats:
 
 def log_binomial_peak(heads: Floats, tails: Floats) -> Floats:
     """The log-probability of these counts from the coin that suits them best."""
-    return log_poisson_peak(heads) + log_poisson_peak(tails) - log_poisson_peak(heads + tails)
+    apart = log_poisson_peak(heads) + log_poisson_peak(tails)
+    return np.asarray(apart - log_poisson_peak(heads + tails))
 
 
 @quiet
@@ -95,4 +96,4 @@ def log_tweedie(x: Floats, gamma: float, p: float) -> Floats:
         n = first + index * stride
         peaks = log_poisson_peak(n) + log_poisson_peak(alpha * n) + np.log(alpha * n)
         log_sum = np.logaddexp(log_sum, peaks - shannon(n, peak, n - peak) / (1 - p))
-    return log_sum + np.log(stride) - np.log(x)
+    return np.asarray(log_sum + np.log(stride) - np.log(x))

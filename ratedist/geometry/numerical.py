@@ -175,7 +175,7 @@ def invert_by_newton(divergence: Divergence, theta: Floats) -> Floats:
         step = line_search(slope, 1.0, room.min())
         x = np.clip(x + step * move, low, high)
         if np.abs(move).max() <= 1e-11 * np.abs(x).max() or pull @ move <= 0:
-            return x
+            return np.asarray(x)
         if step == 0:
             break
     return np.full(d, np.nan)

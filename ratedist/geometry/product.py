@@ -78,7 +78,7 @@ class Product(Divergence):
         uses = np.zeros(d, dtype=int)
         for part, columns in self.parts:
             try:
-                np.add.at(uses, columns, 1)
+                np.add.at(uses, np.arange(d)[columns], 1)
             except IndexError:
                 raise ValueError(
                     f"{name} has {d} columns, but the Product asks for columns {columns}"

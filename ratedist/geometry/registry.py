@@ -30,7 +30,7 @@ def _named() -> dict[str, type[Distortion]]:
     return {kind.name: kind for kind in plain}
 
 
-def names(kind: type[Distortion] = Distortion) -> list[str]:
+def names(kind: type = Distortion) -> list[str]:
     """The names of all distortions, or of all of one ``kind`` such as ``Divergence``."""
     return sorted(name for name, found in _named().items() if issubclass(found, kind))
 

@@ -5,7 +5,7 @@ Each takes ``step`` = x − y from its caller, who may know it better than x and
 
 import math
 from collections.abc import Callable, Sequence
-from typing import ParamSpec, TypeVar, cast
+from typing import ParamSpec, TypeVar
 
 import numpy as np
 
@@ -20,7 +20,7 @@ _EXP_TAIL = [1 / math.factorial(n) for n in range(16, 1, -1)]  # and for abs(u) 
 
 def quiet(function: Callable[P, T]) -> Callable[P, T]:
     """Silence NumPy in a function for which infinities on a domain's edge are the right answer."""
-    return cast("Callable[P, T]", np.errstate(all="ignore")(function))
+    return np.errstate(all="ignore")(function)
 
 
 def patch(values: Floats, where: Booleans, formula: Callable[..., Floats], *args: Floats) -> Floats:
@@ -103,7 +103,7 @@ def power_change(y: Floats, anchor: Floats, p: float) -> Floats:
     """sgn(y)·abs(y)**p − sgn(anchor)·abs(anchor)**p."""
 
     def signed(v: Floats) -> Floats:
-        return np.copysign(np.abs(v) ** p, v + 0.0)
+        return np.asarray(np.copysign(np.abs(v) ** p, v + 0.0))
 
     def near(a: Floats, b: Floats) -> Floats:
         return signed(b) * np.expm1(p * np.log1p((a - b) / b))

@@ -1,1 +1,11 @@
 from . import style as style
+from .curves import bifurcation as bifurcation
+from .curves import bound as bound
+from .curves import curve as curve
+from .curves import information as information
+from .explore import explorer as explorer
+from .solutions import convergence as convergence
+from .solutions import solution as solution
+from .geometry import balls as balls
+from .geometry import tangent as tangent
+from .geometry import voronoi as voronoi
