@@ -47,7 +47,7 @@ class Cloud:
             [divergence.between(self.rows(b), self._anchor) for b in self.blocks(self.dimension)]
         )
         self._largest = float(self._to_anchor.max())
-        self._largest_scale = 1.0 if scales is None else float(scales.max())
+        self.largest_scale = 1.0 if scales is None else float(scales.max())
         ends = np.column_stack([np.ones(self.size), self._to_anchor])
         if self.dense:
             self._features = np.hstack([points - self._anchor, ends])
@@ -67,6 +67,18 @@ class Cloud:
         """Slices of the points, so that ``width`` numbers for each fit in the cache."""
         length = max(_BLOCK // width, 256)
         return (slice(start, start + length) for start in range(0, self.size, length))
+
+    def rounding(self, beta: float) -> float:
+        """About how far rounding can move βd, and so F and log c."""
+        return 4e-16 * (4 + min(beta * self._largest * self.largest_scale, _SAFE_SIZE))
+
+    def off_edge(self, points: Floats, beta: float) -> Floats:
+        """The points, nudged off the domain's edge, from which no step could move an atom."""
+        on_edge = ~np.isfinite(self.divergence.natural(points, self._anchor))
+        if not on_edge.any():
+            return points
+        nudge = 0.02 / max(beta * self._largest * self.largest_scale, 1.0)
+        return points + nudge * on_edge.any(axis=1, keepdims=True) * (self._anchor - points)
 
     def distortions(self, atoms: Floats, beta: Any = np.inf) -> Floats:
         """d(xᵢ, yⱼ), shape (..., k, n), exact enough for exp(−βd); by default to 12 digits."""
@@ -144,7 +156,7 @@ class _Scores:
         if not cloud.dense:
             offsets = offsets + slopes @ anchor
         self.refine = beta > _SAFE_SIZE / max(
-            (cloud._largest + float(self.reach.max())) * cloud._largest_scale, 1e-290
+            (cloud._largest + float(self.reach.max())) * cloud.largest_scale, 1e-290
         )
         self.rows = np.empty((len(slopes), cloud.dimension + 2))
         self.rows[:, :-2], self.rows[:, -2], self.rows[:, -1] = -slopes, offsets, 1.0

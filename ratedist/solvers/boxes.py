@@ -1,0 +1,148 @@
+"""Boxes that cover the convex hull of a cloud, and the most a divergence can vary inside one."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from ratedist.solvers.cloud import Cloud
+from ratedist.support.arrays import Booleans, Floats, Integers
+
+MAX_DIMENSION = 4  # of the hull; the number of boxes a proof needs grows about tenfold with each
+_ROUNDING = 4 * np.finfo(float).eps
+
+
+@dataclass(frozen=True)
+class Boxes:
+    """One column a box: its corners, in a chart's coordinates, and the problem it belongs to."""
+
+    low: Floats
+    high: Floats
+    owner: Integers
+
+    def __len__(self) -> int:
+        return len(self.owner)
+
+    def where(self, keep: Booleans | slice) -> "Boxes":
+        if isinstance(keep, slice):
+            return Boxes(self.low[:, keep], self.high[:, keep], self.owner[keep])
+        return Boxes(self.low.compress(keep, 1), self.high.compress(keep, 1), self.owner[keep])
+
+    def halved(self, shares: Floats, times: int) -> "Boxes":
+        """Halve every box, ``times`` times over, along the axis with the largest share."""
+        low, high, owner = self.low, self.high, self.owner
+        for _ in range(times):
+            cut = np.arange(len(low))[:, None] == shares.argmax(axis=0)
+            middle = low / 2 + high / 2
+            low = np.hstack([low, np.where(cut, middle, low)])
+            high = np.hstack([np.where(cut, middle, high), high])
+            owner = np.tile(owner, 2)
+            shares = np.tile(np.where(cut, shares / 4, shares), 2)
+        return Boxes(low, high, owner)
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Coordinates t for the hull: y = origin + t·axes within ``error``, or y = t with no axes."""
+
+    cloud: Cloud
+    coordinates: Floats  # of the cloud's points
+    origin: Floats | None = None
+    axes: Floats | None = None
+    error: Floats | float = 0.0
+
+    def cover(self, n_problems: int) -> Boxes:
+        """The box around the whole hull, once for each problem."""
+        low, high = self.coordinates.min(axis=0), self.coordinates.max(axis=0)
+        corners = (np.repeat(corner[:, None], n_problems, axis=1) for corner in (low, high))
+        return Boxes(next(corners), next(corners), np.arange(n_problems))
+
+    def fixed_sum(self) -> tuple[float, float] | None:
+        """The range of the coordinates' sum, if it is constant but for rounding."""
+        sums = self.coordinates.sum(axis=1)
+        size = float(np.abs(self.coordinates).sum(axis=1).max())
+        if (
+            self.coordinates.shape[1] == 1
+            or np.ptp(sums) > 1e-7 * np.ptp(self.coordinates, 0).max()
+        ):
+            return None
+        return sums.min() - 4 * _ROUNDING * size, sums.max() + 4 * _ROUNDING * size
+
+    def measure(self, boxes: Boxes) -> tuple[Floats, Floats, Floats]:
+        """Each box's centre y₀ (as a row), the largest d(y, y₀) in it, and each axis's share."""
+        low, high = boxes.low, boxes.high
+        if self.axes is None or self.origin is None:
+            centre, radius, shares = self._spread(low, high)
+        else:
+            reach = np.abs(self.axes).T @ (high - low) / 2 + np.reshape(self.error, (-1, 1))
+            middle = self.origin[:, None] + self.axes.T @ (low + high) / 2
+            ends = self.cloud.low[:, None], self.cloud.high[:, None]
+            centre, radius, parts = self._spread(
+                np.clip(middle - reach, *ends), np.clip(middle + reach, *ends)
+            )
+            shares = (high - low) * (np.abs(self.axes) @ (parts / np.maximum(reach, 1e-300)))
+        middle = low / 2 + high / 2
+        return centre.T, radius, np.where((low < middle) & (middle < high), shares, 0.0)
+
+    def _spread(self, low: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
+        """d is convex in its first argument, so it is largest at a vertex."""
+        divergence, centre = self.cloud.divergence, low / 2 + high / 2
+        # Between neighbouring floats the centre rounds to a corner, which may be on an edge.
+        centre = np.where(centre == self.cloud.high[:, None], low, centre)
+        with np.errstate(all="ignore"):
+            if divergence.is_separable:
+                parts = np.maximum(
+                    divergence.terms(low.T, centre.T), divergence.terms(high.T, centre.T)
+                ).T
+                return centre, parts.sum(axis=0), np.minimum(parts, 1e100)
+
+        def largest(points: list[Floats]) -> Floats:
+            return np.max([divergence.between(point.T, centre.T) for point in points], axis=0)
+
+        vertices = product([False, True], repeat=len(low))
+        radius = largest([np.where(np.array(up)[:, None], high, low) for up in vertices])
+        along = np.eye(len(low), dtype=bool)[:, :, None]
+        parts = [largest([np.where(axis, end, centre) for end in (low, high)]) for axis in along]
+        return centre, radius, np.minimum(parts, 1e100)
+
+
+def on_plane(boxes: Boxes, sums: tuple[float, float]) -> Boxes:
+    """Shrink boxes to their part where the coordinates have the given sum; drop the empty."""
+    spare_below = boxes.high.sum(axis=0) - sums[0]
+    spare_above = sums[1] - boxes.low.sum(axis=0)
+    low = np.maximum(boxes.low, boxes.high - spare_below)
+    high = np.minimum(boxes.high, boxes.low + spare_above)
+    return Boxes(low, high, boxes.owner).where((spare_below >= 0) & (spare_above >= 0))
+
+
+def chart_of(cloud: Cloud) -> Chart | None:
+    """A chart with few enough axes for a proof, if the hull has one."""
+    if not cloud.dense:
+        return None
+    points = cloud.points
+    plain = Chart(cloud, points)
+    n_varying = np.count_nonzero(cloud.high > cloud.low) - (plain.fixed_sum() is not None)
+    if not cloud.divergence.is_separable and cloud.dimension > MAX_DIMENSION + 2:
+        return None  # a box has too many vertices
+    if n_varying <= min(MAX_DIMENSION, cloud.size - 1):
+        return plain
+    if cloud.size <= MAX_DIMENSION + 1:  # barycentric coordinates follow the domain's edges
+        return Chart(cloud, np.eye(cloud.size), cloud.low, points - cloud.low)
+    return _flat_chart(cloud)
+
+
+def _flat_chart(cloud: Cloud) -> Chart | None:
+    """Orthogonal axes for points that lie in a flat of few dimensions."""
+    width = np.where(cloud.high > cloud.low, cloud.high - cloud.low, 1.0)
+    left = scaled = (cloud.points - cloud.mean) / width
+    noise = 1e-12 + 16 * _ROUNDING * float((np.abs(cloud.mean) / width).max())
+    axes = []
+    for _ in range(MAX_DIMENSION):
+        lengths = np.linalg.norm(left, axis=1)
+        axes.append(left[lengths.argmax()] / lengths.max())
+        left = left - np.outer(left @ axes[-1], axes[-1])
+        if np.abs(left).max() <= noise:
+            coordinates, steps = scaled @ np.transpose(axes), np.array(axes) * width
+            error = np.abs(cloud.points - cloud.mean - coordinates @ steps).max(axis=0)
+            return Chart(cloud, coordinates, cloud.mean, steps, error)
+    return None
