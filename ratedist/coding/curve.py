@@ -1,16 +1,15 @@
 """The front door for a whole curve, and its result."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from ratedist.coding.report import Report, as_json
+from ratedist.coding.outcome import Outcomes
+from ratedist.coding.report import as_json
 from ratedist.coding.setup import Setting, distinct_rows, pose, warn_if_stopped
 from ratedist.coding.slopes import sweep, trace
 from ratedist.coding.solution import Solution
@@ -37,15 +36,11 @@ _BATCHED_LETTERS = 128  # up to which all slopes are quicker solved together tha
 _RUN_LENGTH = 10
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Curve(Report):
+class Curve(Outcomes[Setting, Solution]):
     """Points of a rate–distortion curve; ``curve[i]`` is the `Solution` at each.
 
     `ratedist.curve` returns one. Its table has a row for each point.
     """
-
-    setting: Setting
-    codes: tuple[Code, ...]
 
     @property
     def rates(self) -> Floats:
@@ -58,31 +53,6 @@ class Curve(Report):
         return self._each("distortion")
 
     @property
-    def betas(self) -> Floats:
-        """The slope at each point."""
-        return self._each("beta")
-
-    @property
-    def objectives(self) -> Floats:
-        """R + βD at each point, in `unit`."""
-        return self._each("objective")
-
-    @property
-    def gaps(self) -> Floats:
-        """How far above the true curve each point can be, in `unit`."""
-        return self._each("gap")
-
-    @property
-    def statuses(self) -> NDArray[np.str_]:
-        """``"optimal"``, ``"local"`` or ``"stopped"`` at each point."""
-        return self._each("status")
-
-    @property
-    def unit(self) -> str:
-        """``"bits"`` or ``"nats"``."""
-        return self.setting.unit
-
-    @property
     def source(self) -> "Source | Distribution":
         """What was coded. A pmf has become a `Source` on 0, 1, 2, …"""
         return self.setting.source
@@ -93,14 +63,19 @@ class Curve(Report):
         return self.setting.measure
 
     @cached_property
+    def regimes(self) -> tuple[str, ...]:
+        """`Solution.regime` at each point."""
+        return tuple(solution.regime for solution in self)
+
+    @cached_property
     def transitions(self) -> Floats:
         """The slopes at which atoms split or appear, or a fixed alphabet's support changes.
 
         They are located on first use, within the range of the curve's own slopes.
         """
-        from ratedist.coding.transitions import transitions
+        from ratedist.coding.transitions import curve_transitions
 
-        return transitions(self.setting.problem, self.codes)
+        return curve_transitions(self.setting, self.codes)
 
     def rate_at(self, D: ArrayLike) -> float | Floats:
         """R(D) for a number or an array, as accurate as `ratedist.solve`: not interpolated."""
@@ -131,9 +106,6 @@ class Curve(Report):
 
         return curve(self, ax=ax, **options)
 
-    def _each(self, name: str) -> NDArray[Any]:
-        return np.array([getattr(solution, name) for solution in self])
-
     def _at(self, find: Callable[..., Code], targets: Floats, name: str) -> float | Floats:
         values, index = np.unique(targets, return_inverse=True)
         found: list[Code] = []
@@ -141,34 +113,14 @@ class Curve(Report):
             known = (*self.codes, *found[-2:])
             found.append(find(self.setting.problem, value, known, progress=False))
         warn_if_stopped(found, self.setting.tol, self.unit)
-        answers = np.array([getattr(Solution(self.setting, code), name) for code in found])
+        answers = np.array([getattr(self._one(code), name) for code in found])
         return float(answers[0]) if targets.ndim == 0 else answers[index].reshape(targets.shape)
 
-    def __len__(self) -> int:
-        return len(self.codes)
-
-    def __iter__(self) -> Iterator[Solution]:
-        return (Solution(self.setting, code) for code in self.codes)
-
-    @overload
-    def __getitem__(self, index: int) -> Solution: ...
-    @overload
-    def __getitem__(self, index: slice) -> "Curve": ...
-    def __getitem__(self, index: int | slice) -> "Solution | Curve":
-        if isinstance(index, slice):
-            return Curve(self.setting, self.codes[index])
-        return Solution(self.setting, self.codes[index])
+    def _one(self, code: Code) -> Solution:
+        return Solution(self.setting, code)
 
     def __repr__(self) -> str:
-        if not self.codes:
-            return "Curve(0 points)"
-        rates, distortions = self.rates, self.distortions
-        counts = ", ".join(f"{n} {status}" for status, n in Counter(self.statuses).items())
-        return (
-            f"Curve({len(self)} points, rate {rates.min():.4g} to {rates.max():.4g} {self.unit}, "
-            f"distortion {distortions.min():.4g} to {distortions.max():.4g}, "
-            f"gap ≤ {self.gaps.max():.2g}; {counts})"
-        )
+        return self._describe(rate=self.unit, distortion="")
 
 
 def curve(
@@ -227,9 +179,7 @@ def curve(
         n_atoms=n_atoms,
     )
     if betas is None:
-        count = as_count(_N_POINTS if n_points is None else n_points, "n_points", minimum=2)
-        _limit_points(count, "n_points")
-        ceiling = _ceiling(setting, max_rate)
+        count, ceiling = as_point_count(n_points), _ceiling(setting, max_rate)
         codes = trace(setting.problem, count, ceiling, n_jobs=n_jobs, progress=progress)
     elif n_points is None and max_rate is None:
         slopes, length = as_slopes(betas), _run_length(setting)
@@ -248,6 +198,13 @@ def as_slopes(betas: ArrayLike) -> list[float]:
     refuse(slopes < 0, slopes, "betas", "slopes cannot be negative")
     _limit_points(len(slopes), "betas")
     return [float(beta) for beta in slopes]
+
+
+def as_point_count(n_points: int | None) -> int:
+    """The checked number of points of a curve that chooses its own slopes."""
+    count = as_count(_N_POINTS if n_points is None else n_points, "n_points", minimum=2)
+    _limit_points(count, "n_points")
+    return count
 
 
 def _limit_points(count: int, name: str) -> None:

@@ -1,15 +1,14 @@
 """One point of a rate–distortion curve."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ratedist.coding.report import Report, as_json
+from ratedist.coding.outcome import Outcome
+from ratedist.coding.report import as_json
 from ratedist.coding.setup import Setting
 from ratedist.geometry.distortion import Distortion
-from ratedist.solvers.problem import Code
 from ratedist.sources.points import Source
 from ratedist.support.arrays import Floats
 from ratedist.support.units import nats_per
@@ -19,18 +18,14 @@ if TYPE_CHECKING:
 
     from ratedist.sources.distribution import Distribution
 
-_FIELDS = "rate distortion beta objective gap status n_iter unit quadrature_error".split()  # noqa: SIM905
+_FIELDS = ("rate", "distortion", "beta", "objective", "gap", "status", "n_iter", "unit")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Solution(Report):
+class Solution(Outcome[Setting]):
     """A code, what it achieves, and a proof of how close to the best that is.
 
     `ratedist.solve` returns one. Its table has a row for each reproduction point.
     """
-
-    setting: Setting
-    code: Code
 
     @property
     def rate(self) -> float:
@@ -43,34 +38,9 @@ class Solution(Report):
         return self.code.distortion
 
     @property
-    def beta(self) -> float:
-        """The slope: the channel is proportional to marginal·exp(−β·d), whatever the unit."""
-        return self.code.beta
-
-    @property
     def objective(self) -> float:
         """F = R + βD, in `unit`. At β = ∞ it is the limit of F − β·D_min, which is the rate."""
         return self.code.objective / nats_per(self.unit)
-
-    @property
-    def gap(self) -> float:
-        """A proven bound on `objective` minus its minimum, in `unit`."""
-        return self.code.gap / nats_per(self.unit)
-
-    @property
-    def status(self) -> str:
-        """``"optimal"`` (gap ≤ tol), ``"local"`` (converged, unproven) or ``"stopped"``."""
-        return self.code.status(self.setting.tol * nats_per(self.unit))
-
-    @property
-    def n_iter(self) -> int:
-        """The number of iterations at this slope."""
-        return self.code.n_iter
-
-    @property
-    def unit(self) -> str:
-        """``"bits"`` or ``"nats"``."""
-        return self.setting.unit
 
     @property
     def quadrature_error(self) -> float:
@@ -101,6 +71,13 @@ class Solution(Report):
         """P(reproduction | source point); a distribution's rows are those of ``code.nodes``."""
         return self.setting.channel(self.code)
 
+    @cached_property
+    def regime(self) -> str:
+        """``"tight"`` (on the Shannon–Bregman bound), ``"finite"`` (alphabet) or ``"neither"``."""
+        from ratedist.coding.dichotomy import regime
+
+        return regime(self.source, self.measure, self.code, self.setting.tol * nats_per(self.unit))
+
     @property
     def source(self) -> "Source | Distribution":
         """What was coded. A pmf has become a `Source` on 0, 1, 2, …"""
@@ -124,7 +101,8 @@ class Solution(Report):
     def to_dict(self) -> dict[str, Any]:
         """The numbers, the marginal and the reproduction points, ready for `json.dumps`."""
         return {
-            name: as_json(getattr(self, name)) for name in (*_FIELDS, "marginal", "reproduction")
+            name: as_json(getattr(self, name))
+            for name in (*_FIELDS, "quadrature_error", "marginal", "reproduction")
         }
 
     def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":

@@ -6,7 +6,6 @@ the chord between the two codes that bracket the target, which closes in on a st
 
 import math
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ratedist.coding.chords import Chord
@@ -14,7 +13,7 @@ from ratedist.solvers.problem import Code, Problem
 from ratedist.support.progress import track
 
 _MAX_SOLVES = 200
-_MAX_GROWTH = 16.0  # of the slope in one step: overshooting is dear, as atoms multiply
+_MAX_GROWTH = 6.0  # of the slope in one step: overshooting is dear, as atoms multiply
 _CLIMBS_BEFORE_TOP = 4
 _ROUNDING = 4e-16
 
@@ -62,7 +61,7 @@ def at_distortion(
     if least + rounding < D:
         code = _reach(problem, _Goal(D, False, least), codes, progress)
     elif least - rounding <= D:
-        return codes[-1] if math.isinf(codes[-1].beta) else problem.solve(math.inf)
+        return codes[-1] if math.isinf(codes[-1].beta) else finite_top(problem)
     else:
         raise _unreachable(D, least)
     if math.isinf(code.beta) and code.distortion - D > 8 * _ROUNDING * abs(D):
@@ -83,14 +82,26 @@ def at_rate(
         )
     if foot.rate >= R:
         return foot
+    if math.isinf(R):
+        return finite_top(problem)
     return _reach(problem, _Goal(R, True, problem.least_distortion), codes, progress)
 
 
 def top_of(problem: Problem) -> Code | None:
     """The code of least distortion, or None if the rate grows without end."""
-    with suppress(ValueError):
-        return problem.solve(math.inf)
-    return None
+    top = problem.solve(math.inf)
+    return top if math.isfinite(top.rate) else None
+
+
+def finite_top(problem: Problem) -> Code:
+    """The code of least distortion, where that is asked for by name."""
+    top = top_of(problem)
+    if top is None:
+        raise ValueError(
+            f"this source reaches D={problem.least_distortion:g} only at infinite rate: ask for a "
+            "larger D, or a finite rate"
+        )
+    return top
 
 
 def _unreachable(D: float, least: float) -> ValueError:
