@@ -1,3 +1,4 @@
+from .learning.mixture import BregmanMixture as BregmanMixture
 from . import plot as plot
 from .bottlenecks.agglomerative import AgglomerativeBottleneck as AgglomerativeBottleneck
 from .bottlenecks.baseline import ShuffleBaseline as ShuffleBaseline
@@ -14,7 +15,7 @@ from .bottlenecks.solve import bottleneck as bottleneck
 from .bottlenecks.table import JointTable as JointTable
 from .geometry.custom import Bregman as Bregman
 from .geometry.divergence import Divergence as Divergence
-from .geometry.families import Binomial as Binomial
+from .geometry.counts import Binomial as Binomial
 from .geometry.families import Gamma as Gamma
 from .geometry.families import Gaussian as Gaussian
 from .geometry.families import InverseGaussian as InverseGaussian

@@ -1,0 +1,117 @@
+"""EM with a fixed number of atoms: Blahut–Arimoto with centroid steps, sped up by SQUAREM."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ratedist.solvers.acceleration import squarem
+from ratedist.solvers.cloud import Cloud
+from ratedist.support.arrays import Floats
+
+_QUIET_CYCLES = 3  # one small fall may be only a rejected leap
+
+
+class Fit(NamedTuple):
+    """A reproduction law, and how it was reached."""
+
+    beta: float
+    marginal: Floats
+    atoms: Floats
+    objectives: list[float]  # never rising; the last is this law's
+    n_steps: int
+    converged: bool
+
+
+def fit_atoms(
+    cloud: Cloud,
+    beta: float,
+    marginal: Floats,
+    atoms: Floats,
+    *,
+    tol: float,
+    max_steps: int,
+    fit_beta: bool = False,
+) -> Fit:
+    """Descend until the objective falls by less than ``tol`` in each of a few cycles.
+
+    The objective is F. With ``fit_beta``, which suits a quadratic divergence, the slope moves too
+    and the objective is F − (d/2)·log β: minus a Gaussian log-likelihood, up to a constant.
+    """
+    em = _Map(cloud, len(atoms), beta, fit_beta)
+    falls: list[float] = []
+
+    def settled(point: Floats, following: Floats, fall: float) -> bool:
+        falls.append(max(fall, 0.0))
+        return max(falls[-_QUIET_CYCLES:]) < tol
+
+    # A cycle takes up to four steps, so the last few that are allowed are taken one at a time.
+    start = em.pack(beta, marginal, atoms)
+    point, objectives, evaluations, converged = squarem(
+        em.step, start, feasible=em.feasible, settled=settled, max_steps=max_steps - 2
+    )
+    n_steps = evaluations - 1
+    if not converged and n_steps < max_steps:
+        following = em.step(point)[1]
+        while n_steps < max_steps:
+            point, n_steps = following, n_steps + 1
+            objective, following = em.step(point)
+            objectives.append(objective)
+    return Fit(*em.unpack(point), objectives, n_steps, converged)
+
+
+def greatest_beta(cloud: Cloud) -> float:
+    """The slope at which a kernel is hardly wider than the rounding of the points."""
+    size = float(np.abs([cloud.low, cloud.high]).max()) or 1.0
+    return 1 / max(1e-14 * size, 1e-150) ** 2
+
+
+def likeliest_beta(cloud: Cloud, distortion: float) -> float:
+    """The slope of the Gaussian that suits this mean distortion: d/(2D)."""
+    return min(cloud.dimension / (2 * max(distortion, 1e-300)), greatest_beta(cloud))
+
+
+class _Map:
+    """The EM step on one flat vector, all of whose entries vary on a scale of about 1."""
+
+    def __init__(self, cloud: Cloud, k: int, beta: float, fit_beta: bool) -> None:
+        self.cloud, self.k, self.beta, self.fit_beta = cloud, k, beta, fit_beta
+        self.units = np.ldexp(1.0, np.frexp(cloud.high - cloud.low)[1])  # powers of two are exact
+        self.information = 0.0
+        if fit_beta:
+            self.information = float(cloud.distortions(cloud.mean[None])[0] @ cloud.weights)
+
+    def pack(self, beta: float, marginal: Floats, atoms: Floats) -> Floats:
+        return np.concatenate([[math.log(beta)], marginal, (atoms / self.units).ravel()])
+
+    def unpack(self, point: Floats) -> tuple[float, Floats, Floats]:
+        beta = math.exp(point[0]) if self.fit_beta else self.beta
+        marginal, atoms = point[1 : self.k + 1], point[self.k + 1 :].reshape(self.k, -1)
+        return beta, marginal / marginal.sum(), atoms * self.units
+
+    def feasible(self, point: Floats) -> bool:
+        if point[1 : self.k + 1].min() < 0 or (self.fit_beta and abs(point[0]) > 690):
+            return False
+        atoms = self.unpack(point)[2]
+        return bool(((self.cloud.low <= atoms) & (atoms <= self.cloud.high)).all())
+
+    def step(self, point: Floats) -> tuple[float, Floats]:
+        cloud, (beta, marginal, atoms) = self.cloud, self.unpack(point)
+        step = cloud.em_step(beta, marginal, atoms)
+        if not np.isfinite(step.objective):  # a leap left some point out of every atom's reach
+            return math.inf, point
+        if not self.fit_beta:
+            return float(step.objective), self.pack(beta, step.marginal, step.atoms)
+        # The distortion is the loss of Bregman information, unless that difference cancels.
+        kept = step.marginal @ cloud.divergence.between(step.atoms, cloud.mean)
+        distortion = self.information - float(kept)
+        if distortion < 1e-4 * self.information:
+            pairs = zip(
+                cloud.posteriors(beta, marginal, atoms), cloud.stream(step.atoms), strict=True
+            )
+            distortion = sum(
+                float((posterior * values).sum(axis=0) @ cloud.weights[block])
+                for (block, posterior, _), (_, values) in pairs
+            )
+        objective = float(step.objective) - cloud.dimension / 2 * math.log(beta)
+        return objective, self.pack(likeliest_beta(cloud, distortion), step.marginal, step.atoms)
