@@ -6,6 +6,8 @@ import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ratedist.support.arrays import Floats
+
 # From Okabe and Ito's palette for colour-blind readers; dashes and markers carry the same
 # distinction on paper.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00")
@@ -62,3 +64,15 @@ def legend(ax: Axes, **options: Any) -> None:
     entries = dict(zip(labels, handles, strict=True))
     if entries:
         ax.legend(entries.values(), entries, **{"frameon": False, "fontsize": "small", **options})
+
+
+def disc_areas(weights: Floats) -> Floats:
+    """Marker areas for probabilities; the least likely atom is still visible."""
+    return 8 + 220 * weights
+
+
+def require(value: object, name: str, *kinds: type) -> None:
+    """Raise a TypeError unless ``value`` is the kind of result that a figure draws."""
+    if not isinstance(value, kinds):
+        wanted = " or ".join(kind.__name__ for kind in kinds)
+        raise TypeError(f"{name} must be a {wanted}, not {type(value).__name__}")

@@ -1,0 +1,67 @@
+"""A picture as plain data, so that matplotlib and the explorer page draw the same thing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from ratedist.support.arrays import Floats
+
+Limits: TypeAlias = tuple[float, float]
+Role: TypeAlias = Literal["source", "atoms", "mixture", "curve", "bound", "tangent", "unproven"]
+
+
+@dataclass(frozen=True, eq=False)
+class Mark:
+    """Points drawn in one way. A NaN breaks a line; a disc's area is its weight, in [0, 1]."""
+
+    shape: Literal["line", "area", "stems", "discs"]
+    role: Role
+    label: str
+    x: Floats
+    y: Floats
+    weights: Floats | None = None
+    names: Sequence[str] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Axes with marks that stay, and with one set of marks for each solution."""
+
+    title: str
+    x_label: str
+    y_label: str
+    x_limits: Limits
+    y_limits: Limits
+    fixed: Sequence[Mark]
+    frames: Sequence[Sequence[Mark]]
+    counts_letters: bool = False  # the x axis takes whole numbers only
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Named rows and columns of probabilities."""
+
+    values: Floats
+    rows: Sequence[str]
+    columns: Sequence[str]
+
+
+@dataclass(frozen=True, eq=False)
+class HeatMap:
+    """One grid for each solution."""
+
+    title: str
+    x_label: str
+    y_label: str
+    frames: Sequence[Grid]
+
+
+def span(*arrays: Floats, margin: float = 0.05) -> Limits:
+    """Limits that hold every finite value, and never have zero width."""
+    values = np.concatenate([np.ravel(array) for array in arrays])
+    values = values[np.isfinite(values)]
+    low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
+    room = margin * (high - low) if high > low else 0.5 * (abs(low) or 1.0)
+    return low - room, high + room
