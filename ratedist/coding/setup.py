@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from ratedist.geometry.distortion import Absolute, Distortion, Hamming
 from ratedist.geometry.divergence import Divergence
 from ratedist.geometry.registry import as_distortion
-from ratedist.solvers.fixed import FixedProblem
+from ratedist.solvers.fixed import METHODS, FixedProblem, check_size
 from ratedist.solvers.problem import Code, Problem
 from ratedist.sources.distribution import as_distribution
 from ratedist.sources.points import Source
@@ -32,9 +32,6 @@ from ratedist.support.units import nats_per
 
 if TYPE_CHECKING:
     from ratedist.sources.distribution import Distribution
-
-METHODS = ("auto", "blahut-arimoto", "convex")
-MAX_ENTRIES = 2**27  # of the distortion matrix: 1 GB
 
 _FIXED_TOL = 1e-9
 _FREE_TOL = 1e-6
@@ -76,6 +73,11 @@ class Setting:
         from ratedist.solvers.free import FreeProblem
 
         assert isinstance(measure, Divergence)
+        if self.method != "auto":
+            from ratedist.solvers.reweighted import ReweightedProblem
+
+            placing = FreeProblem(source.rows, source.weights, measure, tol=options["tol"])
+            return ReweightedProblem(placing, self.method, self.max_iter)
         free = FreeProblem(source.rows, source.weights, measure, **options)
         if self.n_atoms is None:
             return free
@@ -96,12 +98,7 @@ class Setting:
             return source.weights, self.measure
         assert self.letters is not None
         first, index = distinct_rows(source.rows)
-        if len(first) * len(self.letters) > MAX_ENTRIES:
-            raise ValueError(
-                f"{len(first):,} distinct source points and {len(self.letters):,} reproduction "
-                f"points need a matrix of over {MAX_ENTRIES:,} entries: pass fewer points as "
-                "reproduction=, or round the source"
-            )
+        check_size(len(first), len(self.letters))
         p = np.bincount(index, source.weights)
         matrix = self.measure.matrix(source.rows[first], self.letters)
         _require_finite_rows(source.weights, np.isfinite(matrix).any(axis=1)[index])

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain, pairwise
 
 from ratedist.coding.chords import Chord
-from ratedist.coding.targets import at_rate, finite_top
+from ratedist.coding.targets import at_rate
 from ratedist.solvers.problem import Code, Problem
 from ratedist.support.parallel import is_serial, parallel_stream
 from ratedist.support.progress import track
@@ -71,7 +71,7 @@ def _points(
     foot = problem.solve(0.0)
     yield foot
     if max_rate is None:
-        top = finite_top(problem)
+        top = problem.solve(math.inf)
     else:
         top = at_rate(problem, max_rate, [foot], progress=False)
     frame = Chord(foot, top)

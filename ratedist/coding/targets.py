@@ -6,6 +6,7 @@ the chord between the two codes that bracket the target, which closes in on a st
 
 import math
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ratedist.coding.chords import Chord
@@ -61,7 +62,7 @@ def at_distortion(
     if least + rounding < D:
         code = _reach(problem, _Goal(D, False, least), codes, progress)
     elif least - rounding <= D:
-        return codes[-1] if math.isinf(codes[-1].beta) else finite_top(problem)
+        return codes[-1] if math.isinf(codes[-1].beta) else problem.solve(math.inf)
     else:
         raise _unreachable(D, least)
     if math.isinf(code.beta) and code.distortion - D > 8 * _ROUNDING * abs(D):
@@ -83,25 +84,15 @@ def at_rate(
     if foot.rate >= R:
         return foot
     if math.isinf(R):
-        return finite_top(problem)
+        return problem.solve(math.inf)
     return _reach(problem, _Goal(R, True, problem.least_distortion), codes, progress)
 
 
 def top_of(problem: Problem) -> Code | None:
     """The code of least distortion, or None if the rate grows without end."""
-    top = problem.solve(math.inf)
-    return top if math.isfinite(top.rate) else None
-
-
-def finite_top(problem: Problem) -> Code:
-    """The code of least distortion, where that is asked for by name."""
-    top = top_of(problem)
-    if top is None:
-        raise ValueError(
-            f"this source reaches D={problem.least_distortion:g} only at infinite rate: ask for a "
-            "larger D, or a finite rate"
-        )
-    return top
+    with suppress(ValueError):
+        return problem.solve(math.inf)
+    return None
 
 
 def _unreachable(D: float, least: float) -> ValueError:
