@@ -1,3 +1,7 @@
+from .learning.equivalence import code_to_mixture as code_to_mixture
+from .learning.equivalence import mixture_to_code as mixture_to_code
+from .learning.npmle import MixingLaw as MixingLaw
+from .learning.npmle import npmle as npmle
 from .learning.mixture import BregmanMixture as BregmanMixture
 from . import plot as plot
 from .bottlenecks.agglomerative import AgglomerativeBottleneck as AgglomerativeBottleneck

@@ -4,12 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, check_non_negative
 
 from ratedist.bottlenecks.measures import entropy_terms
 from ratedist.bottlenecks.partitions import MAX_MERGED_ROWS, labels_after, merges
 from ratedist.bottlenecks.table import JointTable
-from ratedist.support.arguments import as_count
+from ratedist.learning.estimator import checked_data, checked_size
 from ratedist.support.arrays import Integers
 from ratedist.support.progress import track
 from ratedist.support.units import nats_per
@@ -43,9 +43,10 @@ class AgglomerativeBottleneck(ClusterMixin, BaseEstimator):  # type: ignore[misc
     def fit(self, X: Any, y: object = None) -> Self:
         """Build the tree for a joint table of counts or probabilities, dense or sparse."""
         nats = nats_per(self.unit)
-        checked = validate_data(self, X, accept_sparse="csr", ensure_non_negative=True)
+        checked = checked_data(self, X, reset=True)
+        check_non_negative(checked, type(self).__name__)
         n = checked.shape[0]
-        _check_cut(self.n_clusters, n)
+        checked_size(self.n_clusters, "n_clusters", n)
         if n > MAX_MERGED_ROWS:
             raise ValueError(
                 f"X has {n:,} rows, above the limit of {MAX_MERGED_ROWS:,} for comparing all "
@@ -74,15 +75,9 @@ class AgglomerativeBottleneck(ClusterMixin, BaseEstimator):  # type: ignore[misc
         """Each row's label at the level of the tree that has ``n_clusters`` clusters."""
         check_is_fitted(self)
         n = len(self.relevances_)
-        _check_cut(n_clusters, n)
-        return labels_after(self._steps[: n - n_clusters], n)
+        return labels_after(self._steps[: n - checked_size(n_clusters, "n_clusters", n)], n)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.positive_only = True
         return tags
-
-
-def _check_cut(n_clusters: int, n_rows: int) -> None:
-    if as_count(n_clusters, "n_clusters") > n_rows:
-        raise ValueError(f"n_clusters is {n_clusters}, but X has only n_samples={n_rows} rows")

@@ -13,6 +13,7 @@ from ratedist.support.arrays import Floats, Integers
 
 MAX_MERGED_ROWS = 10_000  # the costs of all pairs take 800 MB
 MAX_EXHAUSTED_ROWS = 12  # the search visits 3ⁿ pairs of a set and a subset
+_ROUNDING = 1e-13
 
 
 def cluster_costs(clusters: Floats, price: float) -> Floats:
@@ -63,6 +64,29 @@ def labels_after(steps: list[tuple[int, int, float]], n_rows: int) -> Integers:
     for kept, absorbed, _ in reversed(steps):
         labels[absorbed] = labels[kept]
     return np.unique(labels, return_inverse=True)[1]
+
+
+def best_level(joint: Floats, price: float, max_clusters: int) -> Integers:
+    """The labels of least cost among the levels of the tree that `merges` builds."""
+    n = len(joint)
+    steps = list(merges(joint, price)) if n > 1 else []
+    costs = np.cumsum([0.0, *(rise for _, _, rise in steps)])
+    fewest = max(n - max_clusters, 0)
+    return labels_after(steps[: fewest + int(costs[fewest:].argmin())], n)
+
+
+def improved(joint: Floats, price: float, labels: Integers) -> Integers:
+    """Move single rows to their cheapest cluster, until none moves."""
+    labels, moved = labels.copy(), True
+    while moved:
+        clusters, moved = pooled(joint, labels), False
+        for x, row in enumerate(joint):
+            clusters[labels[x]] = np.maximum(clusters[labels[x]] - row, 0)
+            rises = cluster_costs(clusters + row, price) - cluster_costs(clusters, price)
+            if rises.min() < rises[labels[x]] - _ROUNDING * (1 + price):
+                labels[x], moved = rises.argmin(), True
+            clusters[labels[x]] += row
+    return labels
 
 
 def best_partition(joint: Floats, price: float, max_clusters: int) -> Integers:

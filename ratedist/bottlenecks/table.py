@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ratedist.bottlenecks.measures import entropy, mutual_information
-from ratedist.support.arguments import as_floats, exactly_one, normalised, refuse
+from ratedist.support.arguments import as_floats, as_weights, exactly_one, normalised, refuse
 from ratedist.support.arrays import Floats, Integers
 
 MAX_CELLS = 50_000_000  # 400 MB for each copy of the table
@@ -59,18 +59,22 @@ class JointTable:
         self.rows: Floats = used / self.weights[:, None]
 
     @classmethod
-    def from_samples(cls, x: Any, y: Any) -> "JointTable":
-        """Count paired observations. Each distinct value, of any type, is a category."""
-        row_labels, rows = _categories(x, "x")
-        column_labels, columns = _categories(y, "y")
+    def from_samples(cls, x: Any, y: Any, weights: Any = None) -> "JointTable":
+        """Count pairs of categories of any type, each once or as often as its weight."""
+        row_labels, rows = categories(x, "x")
+        column_labels, columns = categories(y, "y")
         if len(rows) != len(columns):
             raise ValueError(
                 f"the samples must be paired, but x has {len(rows)} values and y has {len(columns)}"
             )
         shape = (len(row_labels), len(column_labels))
-        _check_size(shape)
+        check_size(shape)
         counts = np.zeros(shape)
-        np.add.at(counts, (rows, columns), 1)
+        np.add.at(
+            counts,
+            (rows, columns),
+            1 if weights is None else as_weights(weights, "weights", len(rows)),
+        )
         return cls(counts, row_labels, column_labels)
 
     @property
@@ -88,6 +92,24 @@ class JointTable:
         """H(X) in nats: the greatest complexity."""
         return entropy(self.weights)
 
+    @cached_property
+    def contraction(self) -> float:
+        """A bound on I(T;Y)/I(X;T): the chance of Y depending on X at all (Doeblin's bound)."""
+        return max(0.0, 1 - float(self.rows.min(axis=0).sum()))
+
+    @cached_property
+    def correlation(self) -> float:
+        """The maximal correlation of X and Y. One cluster is unstable above β = 1/correlation²."""
+        marginal = self.probabilities.sum(axis=0)[self.used_columns]
+        residuals = np.sqrt(self.weights)[:, None] * (self.rows - marginal) / np.sqrt(marginal)
+        return float(np.linalg.norm(residuals, 2))
+
+    def plane(self, encoder: Floats) -> tuple[float, float]:
+        """The complexity I(X;T) and relevance I(T;Y) of an encoder p(t|x), in nats."""
+        weights = self.probabilities.sum(axis=1, keepdims=True)
+        complexity = mutual_information(weights * encoder)
+        return complexity, mutual_information(encoder.T @ self.probabilities)
+
     def __repr__(self) -> str:
         return f"JointTable({self.shape[0]:,} × {self.shape[1]:,})"
 
@@ -101,7 +123,8 @@ def as_table(joint: Any, samples: Any = None) -> JointTable:
     return JointTable.from_samples(*samples)
 
 
-def _check_size(shape: tuple[int, ...]) -> None:
+def check_size(shape: tuple[int, ...]) -> None:
+    """Refuse a table that would not fit in memory."""
     if len(shape) == 2 and shape[0] * shape[1] > MAX_CELLS:
         raise ValueError(
             f"the joint table is {shape[0]:,} × {shape[1]:,}, above the limit of {MAX_CELLS:,} "
@@ -110,7 +133,7 @@ def _check_size(shape: tuple[int, ...]) -> None:
 
 
 def _as_counts(joint: Any) -> Floats:
-    _check_size(getattr(joint, "shape", ()))
+    check_size(getattr(joint, "shape", ()))
     counts = as_floats(joint.toarray() if hasattr(joint, "toarray") else joint, "joint")
     if counts.ndim != 2:
         raise ValueError(
@@ -129,12 +152,12 @@ def _as_labels(labels: Sequence[Hashable] | None, name: str, length: int) -> tup
     return tuple(range(length) if labels is None else labels)
 
 
-def _categories(values: Any, name: str) -> tuple[list[Hashable], Integers]:
+def categories(values: Any, name: str) -> tuple[list[Hashable], Integers]:
     """The distinct values in order, and each observation's place among them."""
     import pandas as pd
 
     if isinstance(values, str) or getattr(values, "ndim", 1) != 1 or not len(values):
-        raise ValueError(f"the samples of {name} must be a non-empty one-dimensional sequence")
+        raise ValueError(f"{name} must be a non-empty one-dimensional sequence")
     places, labels = pd.Series(values).factorize(sort=True)
     if places.min() < 0:
         raise ValueError(f"{name}[{places.argmin()}] is missing: remove that pair or fill it in")

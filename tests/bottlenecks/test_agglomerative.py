@@ -42,7 +42,7 @@ def test_equal_and_empty_rows_merge_for_nothing():
 
 @pytest.mark.parametrize(
     ("table", "message"),
-    [(np.ones((2, 3)), "only n_samples=2"), (sparse.eye_array(10_001), "SequentialBottleneck")],
+    [(np.ones((2, 3)), "n_samples=2"), (sparse.eye_array(10_001), "SequentialBottleneck")],
 )
 def test_too_few_or_too_many_rows_are_refused(table, message):
     with pytest.raises(ValueError, match=message):

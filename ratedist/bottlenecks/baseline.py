@@ -1,0 +1,117 @@
+"""How much of a curve from a finite sample would appear with no dependence at all."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+from scipy.stats import random_table
+
+from ratedist.bottlenecks.curve import BottleneckCurve
+from ratedist.bottlenecks.setup import BottleneckSetting
+from ratedist.bottlenecks.table import JointTable
+from ratedist.coding.slopes import sweep
+from ratedist.learning.estimator import generator
+from ratedist.support.arguments import as_count
+from ratedist.support.arrays import Floats, Integers
+from ratedist.support.parallel import parallel_stream
+from ratedist.support.progress import track
+from ratedist.support.units import nats_per
+
+MAX_OBSERVATIONS = 10**8  # drawing a table takes 8 bytes for each
+_SLOPES = np.geomspace(1, 100, 40)  # in units of the first critical slope
+_TOL = 1e-3  # the shuffles differ from each other by far more
+
+
+@dataclass(frozen=True, eq=False)
+class ShuffleBaseline:
+    """The relevance that shuffled samples reach at each complexity of a curve.
+
+    Attributes
+    ----------
+    complexities : array of shape (k,)
+        Those of the curve.
+    shuffled : array of shape (n_shuffles, k)
+        Each shuffle's relevance.
+    informations : array of shape (n_shuffles,)
+        Each shuffle's I(X;Y).
+    p_value : float
+        Of the permutation test that X and Y are independent; at least 1/(n_shuffles + 1).
+    unit : str
+    """
+
+    complexities: Floats = field(repr=False)
+    shuffled: Floats = field(repr=False)
+    informations: Floats = field(repr=False)
+    p_value: float
+    unit: str
+
+    @property
+    def relevances(self) -> Floats:
+        """The mean over the shuffles: the bias of the curve if X and Y were independent."""
+        mean: Floats = self.shuffled.mean(axis=0)
+        return mean
+
+
+def shuffle_baseline(
+    curve: BottleneckCurve,
+    n_shuffles: int = 20,
+    *,
+    random_state: object = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> ShuffleBaseline:
+    """Pair the samples of X and Y at random, and trace the curve again each time.
+
+    Parameters
+    ----------
+    curve : BottleneckCurve
+        Made from ``samples`` or from a table of whole counts.
+    n_shuffles : int
+    random_state : int or Generator, optional
+        By default a fixed seed.
+    n_jobs, progress
+        As in `ratedist.bottleneck_curve`.
+
+    Returns
+    -------
+    ShuffleBaseline
+    """
+    if not isinstance(curve, BottleneckCurve):
+        raise TypeError(f"curve must come from bottleneck_curve, not be a {type(curve).__name__}")
+    count, counts = as_count(n_shuffles, "n_shuffles"), _whole_counts(curve.table)
+    law, rng = random_table(counts.sum(axis=1), counts.sum(axis=0)), generator(random_state)
+    tables = (JointTable(law.rvs(random_state=rng)) for _ in range(count))
+    settings = (
+        replace(curve.setting, table=table, tol=max(curve.setting.tol, _TOL)) for table in tables
+    )
+    runs = parallel_stream(partial(_relevances, curve.complexities), settings, n_jobs)
+    found = np.array(list(track(runs, "shuffles", count, progress)))
+    information = curve.table.information / nats_per(curve.unit)
+    as_large = np.count_nonzero(found[:, -1] >= information * (1 - 1e-9))
+    p_value = (1 + as_large) / (1 + count)
+    return ShuffleBaseline(curve.complexities, found[:, :-1], found[:, -1], p_value, curve.unit)
+
+
+def _whole_counts(table: JointTable) -> Integers:
+    if table.total > MAX_OBSERVATIONS:
+        raise ValueError(f"cannot shuffle more than {MAX_OBSERVATIONS:,} observations")
+    counts = table.probabilities[np.ix_(table.used_rows, table.used_columns)] * table.total
+    if not np.allclose(counts, counts.round(), rtol=1e-12, atol=0):
+        raise ValueError(
+            "shuffling needs the number of observations: make the curve from samples=(x, y) or "
+            "from whole counts, not from probabilities"
+        )
+    return counts.round().astype(np.int64)
+
+
+def _relevances(complexities: Floats, setting: BottleneckSetting) -> Floats:
+    """One table's relevance at each complexity, along chords of its curve, and last its I(X;Y)."""
+    table, nats = setting.table, nats_per(setting.unit)
+    if table.information < 1e-14:
+        return np.zeros(len(complexities) + 1)
+    slopes = [0.0, *(_SLOPES / table.correlation**2), np.inf]
+    codes = map(setting.finish, sweep(setting.problem, slopes, progress=False))
+    curve = BottleneckCurve(setting, tuple(codes))
+    order = np.argsort(curve.complexities)
+    relevances = np.interp(complexities, curve.complexities[order], curve.relevances[order])
+    return np.append(relevances, table.information / nats)

@@ -1,0 +1,171 @@
+"""A whole bottleneck curve: relevance against complexity."""
+
+import math
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ratedist.bottlenecks.setup import BottleneckSetting, pose_bottleneck
+from ratedist.bottlenecks.solution import BottleneckSolution
+from ratedist.bottlenecks.table import JointTable
+from ratedist.coding.curve import as_point_count, as_slopes
+from ratedist.coding.outcome import Outcomes
+from ratedist.coding.report import as_json
+from ratedist.coding.setup import warn_if_stopped
+from ratedist.coding.slopes import sweep, trace
+from ratedist.solvers.problem import Code, Problem
+from ratedist.support.arrays import Floats
+from ratedist.support.progress import track
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_COLUMNS = (
+    "beta",
+    "complexity",
+    "relevance",
+    "entropy",
+    "objective",
+    "gap",
+    "n_clusters",
+    "status",
+)
+_ARRAYS = ("betas", "complexities", "relevances", "entropies", "objectives", "gaps", "statuses")
+_STEEPEST = 1e12
+_ROUNDING = 1e-13
+
+
+class BottleneckCurve(Outcomes[BottleneckSetting, BottleneckSolution]):
+    """Points of a bottleneck curve; ``curve[i]`` is the `BottleneckSolution` at each.
+
+    `ratedist.bottleneck_curve` returns one. Its table has a row for each point.
+    """
+
+    @property
+    def table(self) -> JointTable:
+        """The joint distribution, with its labels."""
+        return self.setting.table
+
+    @property
+    def complexities(self) -> Floats:
+        """I(X;T) at each point, in `unit`."""
+        return self._each("complexity")
+
+    @property
+    def relevances(self) -> Floats:
+        """I(T;Y) at each point, in `unit`."""
+        return self._each("relevance")
+
+    @property
+    def entropies(self) -> Floats:
+        """H(T) at each point, in `unit`."""
+        return self._each("entropy")
+
+    @cached_property
+    def transitions(self) -> Floats:
+        """The critical slopes, at which the number of clusters changes.
+
+        They are located on first use, within the range of the curve's own slopes. With α < 1
+        the encoder jumps, and they are the slopes at which neighbouring points tie.
+        """
+        from ratedist.coding.transitions import transitions
+
+        if self.setting.alpha == 1:
+            return transitions(self.setting.problem, self.codes)
+        neighbours = pairwise(sorted(self.codes, key=lambda code: code.beta))
+        ties = [
+            (high.rate - low.rate) / (low.distortion - high.distortion)
+            for low, high in neighbours
+            if len(low.marginal) != len(high.marginal) and low.distortion > high.distortion
+        ]
+        return np.sort(ties)
+
+    def columns(self) -> dict[str, Any]:
+        """The slope, informations, objective, gap, size, status and unit of each point."""
+        return {name: self._each(name) for name in (*_COLUMNS, "unit")}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The arrays and the unit, ready for `json.dumps`."""
+        return {name: as_json(getattr(self, name)) for name in (*_ARRAYS, "unit")}
+
+    def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
+        """Draw the curve; see `ratedist.plot.information_plane`."""
+        from ratedist.plot.bottleneck import information_plane
+
+        return information_plane(self, ax=ax, **options)
+
+    @cached_property
+    def _solutions(self) -> dict[Code, BottleneckSolution]:
+        """Kept, because each measures its encoder on first use."""
+        return {code: BottleneckSolution(self.setting, code) for code in self.codes}
+
+    def _one(self, code: Code) -> BottleneckSolution:
+        return self._solutions[code]
+
+    def __repr__(self) -> str:
+        return self._describe(complexity=self.unit, relevance=self.unit)
+
+
+def bottleneck_curve(
+    joint: Any = None,
+    *,
+    samples: Any = None,
+    betas: ArrayLike | None = None,
+    n_points: int | None = None,
+    n_clusters: int | None = None,
+    alpha: float = 1,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    unit: str = "bits",
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> BottleneckCurve:
+    """Trace the greatest relevance I(T;Y) at each complexity I(X;T).
+
+    Parameters
+    ----------
+    joint, samples, n_clusters, alpha, tol, max_iter, unit
+        As in `ratedist.bottleneck`.
+    betas : array of shape (k,), optional
+        The slopes to solve at; the result keeps their order. By default the points are placed
+        so that the curve looks smooth, by rising complexity, with its ends and any corners.
+    n_points : int, default 50
+        The number of points, where ``betas`` is not given.
+    n_jobs : int, optional
+        The number of joblib workers that place points. It does not change the result.
+    progress : bool, optional
+        By default a long sweep shows a bar on a terminal or in a notebook.
+
+    Returns
+    -------
+    BottleneckCurve
+    """
+    setting = pose_bottleneck(
+        joint, samples, n_clusters=n_clusters, alpha=alpha, tol=tol, max_iter=max_iter, unit=unit
+    )
+    problem = setting.problem
+    if betas is None:
+        codes = trace(problem, as_point_count(n_points), n_jobs=n_jobs, progress=progress)
+        codes = [_at_finite_slope(problem, code, codes) for code in codes]
+    elif n_points is None:
+        codes = sweep(problem, as_slopes(betas), progress=progress)
+    else:
+        raise ValueError("betas fixes the points of the curve: leave out n_points")
+    finished = tuple(map(setting.finish, track(codes, "encoders", enabled=progress)))
+    warn_if_stopped(finished, setting.tol, unit)
+    return BottleneckCurve(setting, finished)
+
+
+def _at_finite_slope(problem: Problem, code: Code, codes: list[Code]) -> Code:
+    """The same point with a finite objective: the top is reached, to rounding, at a finite β."""
+    if math.isfinite(code.beta):
+        return code
+    beta = max(1.0, *(other.beta for other in codes if math.isfinite(other.beta)))
+    while beta < _STEEPEST:
+        beta *= 4
+        if problem.mix(code, code, 0.0, beta, prove=False).rate > code.rate - _ROUNDING:
+            break
+    return problem.mix(code, code, 0.0, beta, prove=True)

@@ -1,0 +1,112 @@
+"""The generalised bottleneck: minimise H(T) − α·H(T|X) − β·I(T;Y) for 0 ≤ α < 1.
+
+The problem is not convex. It is the ordinary objective plus (1 − α)·H(T|X), so the ordinary
+bottleneck's certificate bounds it from below.
+"""
+
+import math
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from ratedist.bottlenecks import partitions
+from ratedist.bottlenecks.measures import entropy
+from ratedist.solvers.assignment import quiet_log, soft_assign
+from ratedist.solvers.cloud import Cloud
+from ratedist.solvers.problem import Code
+from ratedist.support.arrays import Floats, Integers
+
+_MAX_STEPS = 10_000
+_SETTLED = 1e-13  # the relative fall in one step at which the iteration ends
+_EMPTY = 1e-12  # a cluster is dropped once no row goes to it more often than this
+_MERGES_TRIED = 3
+
+
+class Generalised:
+    """Local search from several starts; exhaustive for a small deterministic bottleneck.
+
+    A code's ``rate`` is H(T) − α·H(T|X), and its objective is that plus β times the distortion.
+    """
+
+    def __init__(
+        self, cloud: Cloud, alpha: float, max_clusters: int | None, max_iter: int | None
+    ) -> None:
+        self.cloud, self.alpha = cloud, alpha
+        self.max_clusters = max_clusters or cloud.size
+        self.max_steps = max_iter or _MAX_STEPS
+        self.joint: Floats = cloud.weights[:, None] * cloud.points
+
+    def solve(self, ordinary: Code) -> Code:
+        """The best code found at the positive, finite slope of the ordinary bottleneck's code."""
+        beta, n = ordinary.beta, self.cloud.size
+        if self.alpha == 0 and n <= partitions.MAX_EXHAUSTED_ROWS:
+            labels = partitions.best_partition(self.joint, 1 / beta, self.max_clusters)
+            return replace(self._descend(beta, _one_hot(labels)), gap=0.0, converged=True)
+        soft = self._assign(beta, ordinary.marginal, np.asarray(ordinary.atoms), 1.0)[0]
+        hard = [soft.argmax(axis=0)]
+        if n <= partitions.MAX_MERGED_ROWS:
+            hard.append(partitions.best_level(self.joint, 1 / beta, self.max_clusters))
+            hard = [partitions.improved(self.joint, 1 / beta, labels) for labels in hard]
+        starts = [soft, np.ones((1, n)), *map(_one_hot, hard)]
+        codes = [self._merged(self._descend(beta, start)) for start in starts]
+        best = min(codes, key=lambda code: code.objective)
+        return replace(best, gap=max(best.objective - ordinary.objective + ordinary.gap, 0.0))
+
+    def encoder(self, code: Code) -> Floats:
+        """p(t|x) ∝ (p(t)·exp(−βd))^(1/α), with a row for each point."""
+        return self._assign(code.beta, code.marginal, np.asarray(code.atoms), self.alpha)[0].T
+
+    def _assign(
+        self, beta: float, marginal: Floats, atoms: Floats, alpha: float
+    ) -> tuple[Floats, float]:
+        """The best assignment to these clusters, and a bound on its objective."""
+        logits = quiet_log(marginal)[:, None] - beta * self.cloud.distortions(atoms, beta)
+        best = logits.max(axis=0)
+        if alpha == 0:
+            assignment = _one_hot(logits.argmax(axis=0), len(marginal))
+        else:
+            with np.errstate(over="ignore"):
+                assignment, log_z = soft_assign((logits - best) / alpha)
+            best += alpha * log_z
+        return assignment, -float(self.cloud.weights @ best)
+
+    def _descend(self, beta: float, assignment: Floats) -> Code:
+        """Alternate centroids and assignments until the objective stops falling."""
+        objective, fall, steps = math.inf, math.inf, 0
+        used = assignment.max(axis=1) > _EMPTY
+        while steps < self.max_steps and not (
+            fall <= _SETTLED * (1 + objective) < math.inf and used.all()
+        ):
+            marginal, atoms = self.cloud.centroids(assignment[used])
+            assignment, lower = self._assign(beta, marginal, atoms, self.alpha)
+            used = assignment.max(axis=1) > _EMPTY
+            objective, fall, steps = lower, objective - lower, steps + 1
+        pairs = assignment * self.cloud.weights
+        noise = entropy(pairs) - entropy(self.cloud.weights)
+        rate = entropy(pairs.sum(axis=1)) - self.alpha * noise
+        distortion = float(pairs[pairs > 0] @ self.cloud.distortions(atoms, beta)[pairs > 0])
+        converged = steps < self.max_steps
+        return Code(beta, marginal, atoms, rate, distortion, objective, math.inf, converged, steps)
+
+    def _merged(self, code: Code) -> Code:
+        """Join clusters while that helps: the iteration alone never does."""
+        while 1 < len(code.marginal) <= partitions.MAX_MERGED_ROWS:
+            assignment = self.encoder(code).T
+            price = (1 - self.alpha) / code.beta
+            steps = partitions.merges(assignment @ self.joint, price)
+            for kept, absorbed, _ in islice(steps, _MERGES_TRIED):
+                assignment[kept] += assignment[absorbed]
+                assignment[absorbed] = 0
+                trial = self._descend(code.beta, assignment)
+                if trial.objective < code.objective:
+                    code = trial
+                    break
+            else:
+                break
+        return code
+
+
+def _one_hot(labels: Integers, n_clusters: int = 0) -> Floats:
+    """An assignment of shape (k, n)."""
+    return (np.arange(n_clusters or labels.max() + 1)[:, None] == labels).astype(float)

@@ -1,0 +1,140 @@
+"""How near a given encoder, such as a language's words, comes to the bottleneck's frontier."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ratedist.bottlenecks.curve import BottleneckCurve
+from ratedist.bottlenecks.measures import mutual_information
+from ratedist.bottlenecks.solution import BottleneckSolution
+from ratedist.bottlenecks.solve import code_at
+from ratedist.bottlenecks.table import JointTable, categories, check_size
+from ratedist.support.arguments import as_floats, as_weights, normalised, refuse
+from ratedist.support.arrays import Booleans, Floats
+from ratedist.support.units import nats_per
+
+_UNINFORMATIVE = 1e-13  # nats
+
+
+@dataclass(frozen=True, eq=False)
+class Judgement:
+    """An encoder's place in the information plane, against the frontier.
+
+    Attributes
+    ----------
+    complexity, relevance : float
+        Its I(X;T) and I(T;Y), in ``unit``.
+    beta : float
+        The slope at which it is nearest to optimal.
+    efficiency_loss : float
+        Its objective's excess over the frontier's at that slope, divided by the slope.
+    gnid : float
+        Its dissimilarity from the frontier's encoder at that slope; see `gnid`.
+    unit : str
+    nearest : BottleneckSolution
+        That point of the frontier.
+    """
+
+    complexity: float
+    relevance: float
+    beta: float
+    efficiency_loss: float
+    gnid: float
+    unit: str
+    nearest: BottleneckSolution = field(repr=False)
+
+    @property
+    def accuracy(self) -> float:
+        """The name that studies of language give to `relevance`."""
+        return self.relevance
+
+
+def judge_encoder(curve: BottleneckCurve, encoder: Any, *, refine: bool = True) -> Judgement:
+    """Find the slope β ≥ 1 at which ``encoder`` loses least, and how much.
+
+    Parameters
+    ----------
+    curve : BottleneckCurve
+        The frontier.
+    encoder : array or DataFrame of shape (n_x, n_t), or labels of shape (n_x,)
+        Each row holds the counts or probabilities of the words for one x. The index of a
+        DataFrame or Series is matched to the table's row labels, if it holds the same ones.
+    refine : bool
+        Solve for the best slope: the loss is then the relevance that the encoder gives up at its
+        complexity. With False, choose among the curve's own slopes, as published studies do.
+
+    Returns
+    -------
+    Judgement
+    """
+    if not isinstance(curve, BottleneckCurve):
+        raise TypeError(f"curve must come from bottleneck_curve, not be a {type(curve).__name__}")
+    if curve.setting.alpha < 1:
+        raise ValueError("efficiency loss is measured against the curve with alpha=1")
+    table, setting = curve.table, curve.setting
+    given = _as_encoder(_in_row_order(encoder, table), "encoder", table.used_rows)
+    complexity, relevance = (value / nats_per(curve.unit) for value in table.plane(given))
+
+    def loss(point: BottleneckSolution) -> float:
+        return point.relevance - relevance + (complexity - point.complexity) / max(point.beta, 1)
+
+    points = [point for point in curve if point.beta >= 1]
+    if refine:
+        code = code_at(setting, "complexity", complexity, curve.codes)
+        code = setting.problem.solve(1.0) if code.beta < 1 else code
+        points = [BottleneckSolution(setting, setting.finish(code))]
+    elif not points:
+        raise ValueError("curve has no slope of at least 1: add some, or use refine=True")
+    nearest = min(points, key=loss)
+    distance = gnid(given, nearest.encoder, table.probabilities.sum(axis=1))
+    return Judgement(
+        complexity, relevance, nearest.beta, loss(nearest), distance, curve.unit, nearest
+    )
+
+
+def gnid(first: Any, second: Any, weights: ArrayLike) -> float:
+    """The generalised normalised information distance between two encoders of one source.
+
+    It is 1 − I(T;V)/max(I(T;T′), I(V;V′)), where a prime is a second use of the same encoder:
+    0 for encoders equal up to the names of their clusters, or both uninformative, and at most 1.
+    It can be negative for soft encoders.
+
+    Parameters
+    ----------
+    first, second : arrays of shape (n_x, n_t) and (n_x, n_v), or labels of shape (n_x,)
+    weights : array of shape (n_x,)
+        p(x), or counts.
+    """
+    p = normalised(as_weights(weights, "weights"))
+    t, v = _as_encoder(first, "first", p > 0), _as_encoder(second, "second", p > 0)
+    check_size((max(t.shape[1], v.shape[1]),) * 2)
+    shared, *own = (mutual_information((a.T * p) @ b) for a, b in ((t, v), (t, t), (v, v)))
+    return 1 - shared / max(own) if max(own) > _UNINFORMATIVE else 0.0
+
+
+def _in_row_order(encoder: Any, table: JointTable) -> Any:
+    labels = list(table.row_labels)
+    if hasattr(encoder, "loc") and encoder.index.is_unique and set(encoder.index) == set(labels):
+        return encoder.loc[labels]
+    return encoder
+
+
+def _as_encoder(values: Any, name: str, used: Booleans) -> Floats:
+    """Rows that sum to 1; only a row that is not ``used`` may be empty."""
+    if np.ndim(values) == 1:
+        words, places = categories(values, name)
+        check_size((len(places), len(words)))
+        values = places[:, None] == np.arange(len(words))
+    counts = as_floats(values.toarray() if hasattr(values, "toarray") else values, name)
+    if counts.ndim != 2 or len(counts) != len(used):
+        raise ValueError(
+            f"{name} must have a row for each of the {len(used)} values of x, "
+            f"not shape {counts.shape}"
+        )
+    refuse(counts < 0, counts, name, "counts and probabilities cannot be negative")
+    totals = counts.sum(axis=1)
+    refuse(used & (totals == 0), totals, f"the sum of {name}", "every x that occurs needs a word")
+    encoder: Floats = counts / np.where(totals > 0, totals, 1)[:, None]
+    return encoder

@@ -1,0 +1,101 @@
+"""A bottleneck's input, checked and turned into rate–distortion with KL on the rows p(y|x)."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ratedist.bottlenecks.generalised import Generalised
+from ratedist.bottlenecks.table import JointTable, as_table
+from ratedist.geometry.entropies import KullbackLeibler
+from ratedist.solvers.annealing import AnnealedProblem
+from ratedist.solvers.problem import Code, Problem
+from ratedist.support.arguments import as_count, as_number
+from ratedist.support.arrays import Floats
+from ratedist.support.units import nats_per
+
+_TOL = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class BottleneckSetting:
+    """The checked input of `bottleneck` or `bottleneck_curve`."""
+
+    table: JointTable
+    n_clusters: int | None
+    alpha: float
+    tol: float  # in ``unit``
+    max_iter: int | None
+    unit: str
+
+    @cached_property
+    def problem(self) -> Problem:
+        """The ordinary bottleneck, whose F is the objective plus β·I(X;Y)."""
+        if self.n_clusters is None or self.n_clusters >= len(self.table.rows):
+            return self._free
+        from ratedist.solvers.limited import LimitedProblem
+
+        return LimitedProblem(self._free, self.n_clusters)
+
+    def finish(self, code: Code) -> Code:
+        """The answer at the slope of one of the problem's codes."""
+        if 0 < code.beta < np.inf:
+            code = replace(code, gap=min(code.gap, max(code.objective - self._floor(code.beta), 0)))
+            if self.alpha < 1:
+                return self._generalised.solve(code)
+        return code
+
+    def encoder(self, code: Code) -> Floats:
+        """p(t|x) for a finished code, with a row for every x. An empty row gets p(t)."""
+        if self.alpha < 1 and 0 < code.beta < np.inf:
+            used = self._generalised.encoder(code)
+        else:
+            used = self.problem.channel(code)
+        encoder = np.empty((self.table.shape[0], used.shape[1]))
+        encoder[self.table.used_rows] = used
+        encoder[~self.table.used_rows] = self.table.weights @ used
+        return encoder
+
+    def _floor(self, beta: float) -> float:
+        """A lower bound on F in any dimension, from I(T;Y) ≤ min(I(X;Y), contraction·I(X;T))."""
+        return self.table.information * beta / max(1.0, beta * self.table.contraction)
+
+    @cached_property
+    def _free(self) -> AnnealedProblem:
+        table, tol = self.table, self.tol * nats_per(self.unit)
+        return AnnealedProblem(
+            table.rows, table.weights, KullbackLeibler(), tol=tol, max_iter=self.max_iter
+        )
+
+    @cached_property
+    def _generalised(self) -> Generalised:
+        return Generalised(self._free.cloud, self.alpha, self.n_clusters, self.max_iter)
+
+
+def pose_bottleneck(
+    joint: Any,
+    samples: Any = None,
+    *,
+    n_clusters: int | None = None,
+    alpha: float = 1,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    unit: str = "bits",
+) -> BottleneckSetting:
+    """Check the arguments that `bottleneck` and `bottleneck_curve` share."""
+    nats_per(unit)
+    alpha = as_number(alpha, "alpha")
+    if alpha > 1:
+        raise ValueError(
+            f"alpha must be between 0 and 1, not {alpha:g}: above 1, copying a cluster always "
+            "lowers the objective"
+        )
+    return BottleneckSetting(
+        as_table(joint, samples),
+        None if n_clusters is None else as_count(n_clusters, "n_clusters"),
+        alpha,
+        _TOL if tol is None else as_number(tol, "tol", positive=True),
+        None if max_iter is None else as_count(max_iter, "max_iter"),
+        unit,
+    )

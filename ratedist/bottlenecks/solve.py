@@ -1,0 +1,98 @@
+"""The front door for one point of a bottleneck curve."""
+
+from typing import Any
+
+from ratedist.bottlenecks.setup import BottleneckSetting, pose_bottleneck
+from ratedist.bottlenecks.solution import BottleneckSolution
+from ratedist.coding.setup import warn_if_stopped
+from ratedist.coding.targets import at_distortion, at_rate
+from ratedist.solvers.problem import Code
+from ratedist.support.arguments import as_number, exactly_one
+from ratedist.support.units import nats_per
+
+_ROUNDING = 1e-9  # nats by which a relevance may exceed the greatest, and still mean it
+
+
+def bottleneck(
+    joint: Any = None,
+    *,
+    samples: Any = None,
+    beta: float | None = None,
+    complexity: float | None = None,
+    relevance: float | None = None,
+    n_clusters: int | None = None,
+    alpha: float = 1,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    unit: str = "bits",
+) -> BottleneckSolution:
+    """Minimise I(X;T) − β·I(T;Y) over the encoders p(t|x), with a proof of accuracy.
+
+    The optimum is proven global where X or Y has at most five values.
+
+    Parameters
+    ----------
+    joint : array, sparse matrix or DataFrame of shape (n_x, n_y)
+        Counts or probabilities, with a row for each x and a column for each y.
+    samples : (x, y)
+        Paired observations of two categorical variables, in place of ``joint``.
+    beta, complexity, relevance : float
+        Give exactly one: the slope, the most I(X;T) allowed, or the least I(T;Y) wanted.
+    n_clusters : int, optional
+        Use at most this many clusters. The gap is still against the unrestricted optimum.
+    alpha : float in [0, 1]
+        Minimise H(T) − α·H(T|X) − β·I(T;Y). At 0 this is the deterministic bottleneck.
+    tol : float, default 1e-6
+        The gap that counts as optimal.
+    max_iter : int, optional
+        The most iterations at any one slope.
+    unit : {"bits", "nats"}
+        Of the targets, ``tol`` and every information in the result.
+
+    Returns
+    -------
+    BottleneckSolution
+
+    Examples
+    --------
+    >>> import ratedist as rd
+    >>> solution = rd.bottleneck([[45, 5], [5, 45]], beta=2)
+    >>> round(solution.relevance, 4), solution.status
+    (0.4072, 'optimal')
+    """
+    target, value = exactly_one(beta=beta, complexity=complexity, relevance=relevance)
+    number = as_number(value, target, finite=False)
+    setting = pose_bottleneck(
+        joint, samples, n_clusters=n_clusters, alpha=alpha, tol=tol, max_iter=max_iter, unit=unit
+    )
+    code = setting.finish(code_at(setting, target, number))
+    warn_if_stopped([code], setting.tol, unit)
+    return BottleneckSolution(setting, code)
+
+
+def code_at(
+    setting: BottleneckSetting, target: str, value: float, known: tuple[Code, ...] = ()
+) -> Code:
+    """The ordinary bottleneck's code at a beta, complexity or relevance in the setting's unit."""
+    problem, nats = setting.problem, nats_per(setting.unit)
+    if target == "beta":
+        return problem.solve(value)
+    if setting.alpha < 1:
+        raise ValueError(
+            f"with alpha below 1 the curve has jumps, so a given {target} may not exist: give "
+            "beta, or choose a point of bottleneck_curve"
+        )
+    if target == "complexity":
+        return at_rate(problem, value * nats, known)
+    loss = setting.table.information - value * nats
+    if loss < problem.least_distortion - _ROUNDING:
+        most = (setting.table.information - problem.least_distortion) / nats
+        limit = (
+            "I(X;Y)" if loss < -_ROUNDING else f"the most found with {setting.n_clusters} clusters"
+        )
+        most = setting.table.information / nats if loss < -_ROUNDING else most
+        raise ValueError(
+            f"relevance={value:.12g} is above {limit}, {most:.12g} {setting.unit}: ask for at most "
+            "that"
+        )
+    return at_distortion(problem, max(loss, problem.least_distortion), known)

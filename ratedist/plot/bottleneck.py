@@ -1,0 +1,153 @@
+"""Figures of the bottleneck: the information plane, an encoder, and clusters on the simplex."""
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.collections import LineCollection
+
+from ratedist.bottlenecks.curve import BottleneckCurve
+from ratedist.bottlenecks.solution import BottleneckSolution
+from ratedist.plot.style import COLOURS, GUIDE, SHADE, axes, legend, next_line, plain
+from ratedist.support.units import nats_per
+
+if TYPE_CHECKING:
+    from ratedist.bottlenecks.baseline import ShuffleBaseline
+
+_MAX_LABELS = 30
+_MAX_LINKS = 5_000
+_FAINT = 0.02  # a row is not linked to a cluster that it goes to less often than this
+
+
+def information_plane(
+    curve: BottleneckCurve,
+    *,
+    ax: Axes | None = None,
+    label: str | None = None,
+    bounds: bool = True,
+    transitions: bool | None = None,
+    baseline: "ShuffleBaseline | None" = None,
+) -> Axes:
+    """Draw relevance against complexity.
+
+    Parameters
+    ----------
+    curve : BottleneckCurve
+    ax : Axes, optional
+    label : str, optional
+    bounds : bool
+        Show I(T;Y) ≤ min(I(X;T), I(X;Y)) and I(X;T) ≤ H(X).
+    transitions : bool, optional
+        Mark the critical slopes. By default, where the curve has at most 12 clusters.
+    baseline : ShuffleBaseline, optional
+        Show the mean and the range of the shuffles.
+    """
+    _require(curve, BottleneckCurve, "bottleneck_curve")
+    ax, order = axes(ax), np.argsort(curve.complexities)
+    complexities, relevances = curve.complexities[order], curve.relevances[order]
+    style = next_line(ax)
+    if curve.setting.alpha < 1:  # the encoder jumps: nothing between the points was found
+        style |= {"marker": "o", "markersize": 4, "drawstyle": "steps-post"}
+    ax.plot(complexities, relevances, label=plain(label or "frontier"), **style)
+    if transitions is None:
+        transitions = curve.setting.alpha == 1 and max(point.n_clusters for point in curve) <= 12
+    if transitions and len(curve.transitions):
+        _mark_transitions(ax, curve, style["color"])
+    if baseline is not None:
+        _draw_baseline(ax, baseline, nats_per(baseline.unit) / nats_per(curve.unit))
+    if bounds:
+        top, right = np.array([curve.table.information, curve.table.entropy]) / nats_per(curve.unit)
+        outline = ([0, top, right, right], [0, top, top, 0])
+        ax.plot(*outline, ":", color=GUIDE, linewidth=1.2, label="bounds: I(X;Y) and H(X)")
+    ax.set_xlabel(f"Complexity I(X;T) ({curve.unit})")
+    ax.set_ylabel(f"Relevance I(T;Y) ({curve.unit})")
+    ax.set_xlim(left=0, auto=True)
+    ax.set_ylim(bottom=0, auto=True)
+    legend(ax, loc="best")
+    return ax
+
+
+def encoder(solution: BottleneckSolution, *, ax: Axes | None = None) -> Axes:
+    """Draw p(t|x) as a heat map, with a row for each x and a column for each cluster."""
+    _require(solution, BottleneckSolution, "bottleneck")
+    ax = axes(ax)
+    image = ax.imshow(solution.encoder, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    ax.figure.colorbar(image, ax=ax, label="p(t|x)")
+    _label(ax.xaxis, range(solution.n_clusters))
+    _label(ax.yaxis, solution.table.row_labels)
+    ax.set(xlabel="Cluster t", ylabel="x", title=f"β = {solution.beta:.4g}")
+    return ax
+
+
+def simplex(solution: BottleneckSolution, *, ax: Axes | None = None) -> Axes:
+    """Draw the rows p(y|x) and the clusters p(y|t), each linked as strongly as p(t|x).
+
+    Each value of Y is a corner of a regular polygon. With more than three, the picture is a
+    projection, in which different distributions can coincide.
+    """
+    _require(solution, BottleneckSolution, "bottleneck")
+    ax, table = axes(ax), solution.table
+    names = [
+        name for name, used in zip(table.column_labels, table.used_columns, strict=True) if used
+    ]
+    angles = 2 * np.pi * np.arange(len(names)) / len(names) + (np.pi / 2 if len(names) > 2 else 0)
+    corners = np.column_stack([np.cos(angles), np.sin(angles)])
+    ax.fill(*corners.T, facecolor="none", edgecolor=GUIDE)
+    if len(names) <= _MAX_LABELS:
+        for name, (x, y) in zip(names, 1.05 * corners, strict=True):
+            side = "center" if abs(x) < 0.1 else "left" if x > 0 else "right"
+            ax.text(x, y, plain(name), ha=side, va="bottom" if y > 0 else "top")
+    rows, clusters = table.rows @ corners, solution.decoder[:, table.used_columns] @ corners
+    shares = solution.encoder[table.used_rows]
+    xs, ts = np.nonzero(shares > _FAINT)
+    if len(xs) <= _MAX_LINKS:
+        links = list(np.stack([rows[xs], clusters[ts]], axis=1))
+        ax.add_collection(LineCollection(links, colors=GUIDE, linewidths=1.5 * shares[xs, ts]))
+    sizes = 6 + 30 * table.weights / table.weights.max()
+    ax.scatter(*rows.T, s=sizes, color=COLOURS[0], zorder=3, label="rows p(y|x)")
+    ring = {"facecolors": "none", "edgecolors": COLOURS[1], "linewidths": 1.8, "zorder": 4}
+    ax.scatter(*clusters.T, s=90, marker="D", label="clusters p(y|t)", **ring)  # type: ignore[arg-type]
+    ax.set(aspect="equal", xlim=(-1.4, 1.4), ylim=(min(corners[:, 1]) - 0.45, 1.2))
+    ax.set_title(f"β = {solution.beta:.4g}")
+    ax.set_axis_off()
+    legend(ax, loc="lower center", ncols=2)
+    return ax
+
+
+def _require(result: object, kind: type, maker: str) -> None:
+    if not isinstance(result, kind):
+        raise TypeError(f"this figure needs the result of rd.{maker}, not {type(result).__name__}")
+
+
+def _mark_transitions(ax: Axes, curve: BottleneckCurve, colour: str) -> None:
+    """Each critical slope is drawn where the curve has that slope."""
+    order = np.lexsort((curve.complexities, curve.betas))
+    betas = curve.betas[order]
+    setting = curve.setting
+    starts = [curve.codes[order[max(i - 1, 0)]] for i in np.searchsorted(betas, curve.transitions)]
+    codes = [
+        setting.finish(setting.problem.solve(beta, start if start.beta else None, prove=False))
+        for beta, start in zip(curve.transitions, starts, strict=True)
+    ]
+    marks = BottleneckCurve(setting, tuple(codes))
+    style = {"color": colour, "markerfacecolor": "white", "clip_on": False, "zorder": 3}
+    ax.plot(marks.complexities, marks.relevances, "o", label="transitions", **style)  # type: ignore[arg-type]
+
+
+def _draw_baseline(ax: Axes, baseline: "ShuffleBaseline", scale: float) -> None:
+    order = np.argsort(baseline.complexities)
+    complexities, shuffled = (
+        scale * baseline.complexities[order],
+        scale * baseline.shuffled[:, order],
+    )
+    ax.fill_between(complexities, shuffled.min(axis=0), shuffled.max(axis=0), color=SHADE)
+    ax.plot(
+        complexities, shuffled.mean(axis=0), "--", color=GUIDE, label="shuffled: mean and range"
+    )
+
+
+def _label(axis: Axis, labels: Sequence[Hashable]) -> None:
+    places = range(0, len(labels), -(-len(labels) // (_MAX_LABELS // 2)))
+    axis.set_ticks(places, [plain(labels[place]) for place in places])
