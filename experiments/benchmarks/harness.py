@@ -1,0 +1,56 @@
+"""What the benchmarks share: a row of the table, and fair timing.
+
+A topic is a module of this package with a list ``WORKLOADS``. Each workload takes a variant
+(0 for the listed input, 1 for a second of the same kind) and yields rows.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+
+T = TypeVar("T")
+
+VARIANTS = (0, 1)
+
+
+@dataclass(frozen=True)
+class Row:
+    """One comparison. Rows of one ``series`` that have a ``size`` are drawn as a scaling plot."""
+
+    workload: str
+    peer: str
+    ours: float  # seconds
+    theirs: float  # seconds
+    target: float  # the least theirs / ours that meets the aim; below 1 for "within so many times"
+    accuracy: str  # what was checked, on both sides
+    correct: bool  # whether our answer passed that check
+    series: str | None = None
+    size: float | None = None
+
+    @property
+    def ratio(self) -> float:
+        """How many times faster we are."""
+        return self.theirs / self.ours
+
+    @property
+    def met(self) -> bool:
+        """Whether the answer was right and fast enough."""
+        return self.correct and self.ratio >= self.target
+
+
+def best_of(run: Callable[[], T], repeats: int = 5, budget: float = 5.0) -> tuple[float, T]:
+    """The least wall time of ``run`` on one thread, and its result.
+
+    Repeats stop once ``budget`` seconds are spent, so a slow run is timed once.
+    """
+    times: list[float] = []
+    with threadpool_limits(1):
+        while True:
+            began = time.perf_counter()
+            result = run()
+            times.append(time.perf_counter() - began)
+            if len(times) == repeats or sum(times) > budget:
+                return min(times), result

@@ -1,0 +1,35 @@
+"""The classic iteration of Blahut and Arimoto, as it is taught."""
+
+import numpy as np
+
+from ratedist.solvers.certificate import gap_from, gradient
+from ratedist.support.arrays import Floats
+
+_LEAST_WEIGHT = 1e-150  # a weight of zero could never grow again, and subnormal ones are slow
+_STEPS = 100_000
+_CREEPING_STEPS = 1000
+
+
+def blahut_arimoto(
+    kernel: Floats, p: Floats, tol: float, max_iter: int | None, single: Floats | None
+) -> tuple[Floats, Floats]:
+    """Repeat q ← q·c from equal weights, until the two bounds on F are within ``tol``.
+
+    Returns the last q and the lower and upper bound at each step; the last pair belongs to q.
+    ``single`` is a one-letter code known to be optimal, if there is one. The iteration only
+    creeps towards it, and at a small β stops with the wrong distortion, so it is the last step.
+    """
+    steps = max_iter or _STEPS
+    q = np.full(kernel.shape[1], 1 / kernel.shape[1])
+    history = []
+    while True:
+        c = gradient(kernel, p, q)
+        upper, gap = -p @ np.log(kernel @ q), gap_from(c)
+        history.append((upper - gap, upper))
+        close = gap <= 0.99 * tol
+        if len(history) == steps or (close and single is None) or q is single:
+            return q, np.array(history)
+        if single is not None and (close or len(history) == _CREEPING_STEPS):
+            q = single
+        else:
+            q = np.maximum(q * c, _LEAST_WEIGHT)
