@@ -1,0 +1,130 @@
+"""Reading a table as points of a divergence's domain: counts as proportions, and zeros."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ratedist.geometry.divergence import Divergence
+from ratedist.learning.estimator import refuse_entries
+from ratedist.solvers.cells import Box, bounding_box
+from ratedist.support.arguments import refuse
+from ratedist.support.arrays import Booleans, Floats
+
+MAX_FILLED = 2**28  # entries of a sparse table whose zeros must all be replaced: 2 GB
+_SUM_TOLERANCE = 1e-6
+
+
+class Reading(NamedTuple):
+    """A table's rows as points that have passed the divergence's check."""
+
+    points: Any
+    extent: Box
+    blank: Booleans  # rows of no counts, which say nothing about their proportions
+
+
+def silence_levels(X: Any, divergence: Divergence) -> Floats:
+    """What a zero stands for in each column: 0, unless that is just outside the domain.
+
+    There it is half the column's least positive value, as for a reading below a detection limit.
+    """
+    d = X.shape[1]
+    divergence.check_dimension(d, "X")
+    levels = np.zeros(d)
+    columns = _columns_without_zero(divergence, d)
+    if columns.any():
+        values = _filled(X)
+        least = bounding_box(values).low
+        if not (least > 0).all():
+            least = np.min(values, axis=0, where=values > 0, initial=np.inf)
+        fallback = least.min() if np.isfinite(least.min()) else 1.0
+        levels[columns] = np.where(np.isfinite(least), least, fallback)[columns] / 2
+    return levels
+
+
+def read_points(X: Any, divergence: Divergence, silence: Floats, *, any_scale: bool) -> Reading:
+    """Check ``X`` against the domain, after replacing zeros and normalising counts.
+
+    On the simplex, rows of whole numbers are counts; with ``any_scale``, all rows are.
+    """
+    n, d = X.shape
+    blank = np.zeros(n, dtype=bool)
+    if silence.any():
+        X = _filled(X)
+    extent = bounding_box(X)
+    signless = divergence.domain.bounds(d)[0] >= 0
+    if (extent.low[signless] < 0).any():
+        reason = f"Negative values in data are outside the domain of {divergence.name}"
+        if sparse.issparse(X):
+            refuse_entries(X, (X.data < 0) & signless[X.indices], reason)
+        refuse((X < 0) & signless, X, "X", reason)
+    if silence[extent.low == 0].any():
+        X = np.where(X == 0, silence, X)
+        extent = bounding_box(X)
+    groups = divergence.domain.simplices(d)
+    if len(groups) == 1 and len(groups[0]) == d:
+        proportions, blank = _proportions(X, divergence, any_scale)
+        if proportions is not X:
+            X, extent = proportions, bounding_box(proportions)
+    elif groups or not _admits(divergence, np.array(extent)):
+        _check_rows(X, divergence)
+    return Reading(X, extent, blank)
+
+
+def _columns_without_zero(divergence: Divergence, d: int) -> Booleans:
+    from_zero = divergence.domain.bounds(d)[0] == 0
+    if np.isfinite(divergence.generator(np.where(from_zero, 0, divergence.domain.centre(d)))):
+        return np.zeros(d, dtype=bool)
+    parts = [divergence.coordinate(j) for j in range(d)]
+    return from_zero & [part is not None and not _admits(part, np.zeros((1, 1))) for part in parts]
+
+
+def _filled(X: Any) -> Floats:
+    if not sparse.issparse(X):
+        return np.asarray(X)
+    if X.shape[0] * X.shape[1] > MAX_FILLED:
+        raise ValueError(
+            f"0 is outside this divergence's domain, so sparse X of shape {X.shape} would have to "
+            f"be filled in, beyond the limit of {MAX_FILLED:,} entries: use 'i-divergence'"
+        )
+    return np.asarray(X.toarray())
+
+
+def _admits(divergence: Divergence, points: Floats) -> bool:
+    try:
+        divergence.check(points, "X")
+    except ValueError:
+        return False
+    return True
+
+
+def _check_rows(X: Any, divergence: Divergence) -> None:
+    if not sparse.issparse(X):
+        divergence.check(X.astype(np.float64, copy=False), "X")
+        return
+    length = max(1, 2**20 // X.shape[1])
+    for start in range(0, X.shape[0], length):
+        rows = X[start : start + length].toarray().astype(np.float64)
+        divergence.check(rows, f"X[{start}:]" if start else "X")
+
+
+def _proportions(X: Any, divergence: Divergence, any_scale: bool) -> Any:
+    """The rows scaled to sum 1, and which are blank."""
+    values = X.data if sparse.issparse(X) else X
+    sums = X @ np.ones(X.shape[1], dtype=X.dtype)
+    blank = sums == 0
+    off = ~blank & (np.abs(sums - 1) > _SUM_TOLERANCE)
+    if not off.any():
+        return X, blank
+    sums = X @ np.ones(X.shape[1])
+    if not (any_scale or (values == np.rint(values)).all()):
+        need = f"the domain of {divergence.name} is the simplex, where points sum to 1"
+        advice = "give counts, divide each row by its sum, or use 'i-divergence'"
+        refuse(
+            ~blank & (np.abs(sums - 1) > _SUM_TOLERANCE), sums, "the sum of X", f"{need}; {advice}"
+        )
+    divisors = np.where(blank, 1, sums)
+    if sparse.issparse(X):
+        shares = values / np.repeat(divisors, np.diff(X.indptr))
+        return sparse.csr_array((shares, X.indices, X.indptr), X.shape), blank
+    return X / divisors[:, None], blank

@@ -1,0 +1,147 @@
+"""A hard partition of weighted points by their nearest centres."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ratedist.geometry.distortion import BLOCK
+from ratedist.geometry.divergence import Divergence
+from ratedist.solvers.cloud import Cloud
+from ratedist.support.arrays import Floats, Integers
+
+_CLEARANCE = 1e-10  # of a centre from the domain's edge, relative to the mean's
+
+
+class Box(NamedTuple):
+    """The least and greatest value of each column."""
+
+    low: Floats
+    high: Floats
+
+    def clip(self, points: Floats) -> Floats:
+        return np.minimum(np.maximum(points, self.low), self.high)
+
+
+def bounding_box(points: Any) -> Box:
+    """The extremes of dense or CSR points."""
+    if sparse.issparse(points):
+        return Box(*(ends.toarray().ravel() for ends in (points.min(axis=0), points.max(axis=0))))
+    # NumPy reduces long rows several times faster than short ones.
+    n, d = points.shape
+    fold = max(1, min(n, 2048 // d))
+    wide, rest = points[: n - n % fold].reshape(-1, fold * d), points[n - n % fold :]
+    low = np.vstack([wide.min(axis=0).reshape(fold, d), rest]).min(axis=0)
+    high = np.vstack([wide.max(axis=0).reshape(fold, d), rest]).max(axis=0)
+    return Box(low.astype(np.float64), high.astype(np.float64))
+
+
+class Sample:
+    """Dense or CSR points with positive weights: what every start of a clustering shares."""
+
+    def __init__(
+        self, points: Any, weights: Floats, divergence: Divergence, extent: Box | None = None
+    ) -> None:
+        self.points, self.weights, self.divergence = points, weights / weights.max(), divergence
+        self.size, self.dimension = points.shape
+        self.dense = not sparse.issparse(points)
+        self.extent = extent or bounding_box(points)
+        self.total = float(self.weights.sum())
+        # Sums are taken from here, so that data far from 0 and data very near it keep their digits.
+        self.origin = self.extent.clip(np.zeros(self.dimension)) * self.dense
+
+    @cached_property
+    def cloud(self) -> Cloud:
+        points = self.points.astype(np.float64, copy=False)
+        return Cloud(points, self.weights / self.total, self.divergence)
+
+    @cached_property
+    def interior(self) -> Box:
+        """Where centres are kept: just off any edge of the domain that the points touch.
+
+        A centre on such an edge may be infinitely far from every point that is not. Clipping a
+        mean to this box gives the best centre in it, so Lloyd's objective still never rises.
+        """
+        domain, (least, most) = self.divergence.domain, self.extent
+        low, high = domain.bounds(self.dimension)
+        inner = np.where(least < most, (least + most) / 2, domain.centre(self.dimension))
+        with np.errstate(invalid="ignore"):  # no edge: −inf + inf, which fmin and fmax pass over
+            floor = np.maximum(low + _CLEARANCE * (inner - low), np.nextafter(low, inner))
+            ceiling = np.minimum(high + _CLEARANCE * (inner - high), np.nextafter(high, inner))
+        floor = np.where(least > low, np.minimum(floor, least), floor)
+        ceiling = np.where(most < high, np.maximum(ceiling, most), ceiling)
+        return Box(np.fmax(floor, low), np.fmin(ceiling, high))
+
+    @cached_property
+    def generator_sums(self) -> tuple[float, float]:
+        """Σ w·φ(x) and Σ w·|φ(x)|."""
+        values = np.concatenate([self.divergence.generator(self.rows(b)) for b in self.blocks()])
+        return float(self.weights @ values), float(self.weights @ np.abs(values))
+
+    def rows(self, index: Any) -> Floats:
+        """The chosen points, as a dense float64 array."""
+        rows = self.points[index]
+        return np.asarray(rows if self.dense else rows.toarray(), dtype=np.float64)
+
+    def blocks(self) -> Iterator[slice]:
+        """Slices of the points that fit in the cache."""
+        length = max(BLOCK // self.dimension, 1)
+        return (slice(start, start + length) for start in range(0, self.size, length))
+
+
+class Cells:
+    """Each point's label, with each cell's mass and the weighted sum of its points."""
+
+    def __init__(self, sample: Sample, k: int) -> None:
+        self.sample, self.k = sample, k
+        self.labels: Integers = np.zeros(sample.size, dtype=np.int32)
+        self.masses: Floats = np.zeros(k)
+        self.sums: Floats = np.zeros((k, sample.dimension))  # measured from the sample's origin
+        self._distortions = np.empty(sample.size)
+
+    def assign(self, centres: Floats, penalties: Floats | None = None) -> float:
+        """Move each point to the cell of least d + penalty; return the fall in their total."""
+        fall = 0.0
+        for block, costs in self.sample.cloud.stream(centres):
+            if penalties is not None:
+                costs += penalties[:, None]
+            columns = np.arange(costs.shape[1])
+            before = costs[self.labels[block], columns]
+            self.labels[block] = costs.argmin(axis=0)
+            after = costs[self.labels[block], columns]
+            moved = before > after
+            fall += self.sample.weights[block][moved] @ (before[moved] - after[moved])
+            self._distortions[block] = after
+        if penalties is not None:
+            self._distortions -= penalties[self.labels]
+        self.recount()
+        return fall
+
+    def distortions(self) -> Floats:
+        """Each point's divergence from the centre it was last assigned to."""
+        return self._distortions
+
+    def inertia(self) -> float:
+        """The weighted sum of `distortions`."""
+        return float(self.sample.weights @ self.distortions())
+
+    def relabel(self, rows: Integers, labels: Integers) -> None:
+        """Put some points in other cells, nearest or not."""
+        self.labels[rows] = labels
+        self.recount()
+
+    def recount(self) -> None:
+        """Compute the masses and sums from the labels."""
+        sample, n = self.sample, self.sample.size
+        members = sparse.csc_array((sample.weights, self.labels, np.arange(n + 1)), (self.k, n))
+        self.masses = np.bincount(self.labels, sample.weights, self.k)
+        sums = members @ (sample.points - sample.origin if sample.origin.any() else sample.points)
+        self.sums = sums if sample.dense else sums.toarray()
+
+    def means(self, otherwise: Floats) -> Floats:
+        """Each cell's mean, or its row of ``otherwise`` if it is empty."""
+        filled = (self.masses > 0)[:, None]
+        means = self.sample.origin + self.sums / np.where(filled, self.masses[:, None], 1)
+        return np.where(filled, self.sample.extent.clip(means), otherwise)

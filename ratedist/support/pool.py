@@ -1,0 +1,41 @@
+"""Threads for compiled loops that release the interpreter's lock."""
+
+import functools
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from ratedist.support.threads import one_blas_thread
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """``function`` of each item, in order, on as many threads as BLAS was allowed.
+
+    So ``OMP_NUM_THREADS``, threadpoolctl and joblib's workers all limit it.
+    """
+    limit: Any = one_blas_thread()
+    with limit:
+        n_threads = min(limit.get_original_num_threads().get("blas") or 1, len(items))
+        results: dict[int, Result] = {}
+        queue = enumerate(items)
+
+        def work() -> None:
+            for index, item in queue:
+                results[index] = function(item)
+
+        helpers = [_pool(os.getpid()).submit(work) for _ in range(n_threads - 1)]
+        work()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return [results[index] for index in range(len(items))]
+
+
+@functools.cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(os.cpu_count())
