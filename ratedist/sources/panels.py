@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from ratedist.sources.gauss import rules_from_recurrence
 from ratedist.support.arrays import Booleans, Floats
 
 Function = Callable[[Floats], Floats]
@@ -177,24 +178,13 @@ class Panels:
         return float(total)
 
 
-def gauss_rules(diagonal: Floats, squares: Floats) -> tuple[Floats, Floats]:
-    """Nodes and probabilities from rows of three-term recurrences, by Golub and Welsch's method."""
-    index = np.arange(diagonal.shape[1])
-    jacobi = np.zeros((len(diagonal), len(index), len(index)))
-    jacobi[:, index, index] = diagonal
-    jacobi[:, index[1:], index[:-1]] = np.sqrt(squares)
-    nodes, vectors = np.linalg.eigh(jacobi)
-    return nodes, vectors[:, 0] ** 2
-
-
 def _summation_rules(counts: Floats) -> tuple[Floats, Floats]:
     """Rules for sums over 0, …, count − 1: the terms themselves, or else Gram's polynomials'."""
     offsets = np.minimum(np.arange(ORDER), counts[:, None] - 1)
     sizes = (np.arange(ORDER) < counts[:, None]).astype(float)
     n, k = counts[counts > ORDER, None], np.arange(1, ORDER)
-    nodes, shares = gauss_rules(
-        np.zeros((len(n), ORDER)), k**2 * (1 - (k / n) ** 2) / (4 * k**2 - 1)
-    )
+    links = k * np.sqrt((1 - (k / n) ** 2) / (4 * k**2 - 1))
+    nodes, shares = rules_from_recurrence(np.zeros((len(n), ORDER)), links)
     offsets[counts > ORDER], sizes[counts > ORDER] = (n - 1 + n * nodes) / 2, n * shares
     return offsets, sizes
 

@@ -1,0 +1,145 @@
+"""Absolute error on the line, in time linear in the number of points.
+
+The kernel exp(−β·abs(xᵢ − xⱼ)) is the inverse of a tridiagonal matrix, so products with it and
+the interior-point method's Newton systems are all banded.
+"""
+
+import math
+
+import numpy as np
+from scipy.linalg import lapack
+
+from ratedist.geometry.distortion import Absolute
+from ratedist.solvers.assignment import soft_assign
+from ratedist.solvers.certificate import gap_from
+from ratedist.solvers.interior import advance, first_point
+from ratedist.solvers.kernels import Kernel, Solver
+from ratedist.solvers.problem import Code, Problem
+from ratedist.solvers.staged import assigned
+from ratedist.support.arrays import Floats
+
+_MAX_STEPS = 100
+
+
+def decayed_sums(values: Floats, decays: Floats) -> tuple[Floats, Floats]:
+    """At each point, the sum over it and those before it, and over it and those after it.
+
+    Passing from one point to the next multiplies a sum by that gap's entry of ``decays``.
+    """
+    band = np.array([np.ones(len(values)), np.append(-decays, 0.0)])
+    return tuple(lapack.dtbtrs(band, values, uplo="L", trans=t, diag="U")[0] for t in "NT")  # type: ignore[return-value]
+
+
+class _LaplaceKernel(Kernel):
+    """The kernel at one slope, for sorted distinct points."""
+
+    def __init__(self, points: Floats, beta: float) -> None:
+        self.steps = np.minimum(beta * np.diff(points), 300.0)
+        self.decays = np.exp(-self.steps)
+
+    def mix(self, q: Floats) -> Floats:
+        before, after = decayed_sums(q[0], self.decays)
+        return (before + after - q[0])[None]
+
+    def pull(self, u: Floats) -> Floats:
+        return self.mix(u)
+
+    def factor(self, roots: Floats, extra: Floats) -> Solver:
+        """The unknowns are z = K·x and v = K·roots²·z, interleaved; then v + extra·x = b."""
+        links = -1 / (2 * np.sinh(self.steps))
+        diagonal = 1 - np.convolve(links * self.decays, [1, 1])
+        squares, inverse = roots[0] ** 2, 1 / extra[0]
+        # Each point's two equations are scaled to the size of its own unknowns.
+        first, second = 1 / (diagonal + squares / roots[0]), 1 / (diagonal + inverse * roots[0])
+        band = np.zeros((10, 2 * len(squares)), order="F")
+        sizes = 1 / roots[0]
+        band[6, ::2], band[6, 1::2] = -squares * sizes * first, inverse * second / sizes
+        band[5, 1::2], band[7, ::2] = diagonal * first, diagonal * second
+        band[3, 3::2], band[7, 1:-1:2] = links * first[:-1], links * first[1:]
+        band[5, 2::2] = links * second[:-1] * sizes[1:] / sizes[:-1]
+        band[9, :-2:2] = links * second[1:] * sizes[:-1] / sizes[1:]
+        factors, pivots, _ = lapack.dgbtrf(band, 3, 3, overwrite_ab=1)
+
+        def solve(b: Floats) -> Floats:
+            goal = np.zeros(band.shape[1])
+            goal[1::2] = b[0] * inverse * second / sizes
+            found = lapack.dgbtrs(factors, 3, 3, goal, pivots)[0]
+            z, v = found[::2] * sizes, found[1::2]
+            x = diagonal * z + np.append(links * z[1:], 0) + np.append(0, links * z[:-1])
+            return np.where(inverse < diagonal * sizes, (b[0] - v) * inverse, x)[None]
+
+        return solve
+
+
+def measure_code(
+    points: Floats, weights: Floats, atoms: Floats, marginal: Floats, beta: float
+) -> tuple[float, float, float]:
+    """F, the rate and the distortion of a code with sorted atoms, for any weighted points."""
+    atoms, marginal = atoms[marginal > 0], marginal[marginal > 0]
+    gaps = np.diff(atoms)
+    decays = np.exp(-beta * gaps)
+    below, above = decayed_sums(marginal, decays)
+    # The mean distance back from each atom to those behind it, in each direction.
+    lag = decayed_sums(np.append(0, below[:-1] * decays * gaps), decays)[0] / below
+    lead = decayed_sums(np.append(above[1:] * decays * gaps, 0), decays)[1] / above
+    after = np.searchsorted(atoms, points, side="right")
+    left, right = np.maximum(after - 1, 0), np.minimum(after, len(atoms) - 1)
+    reaches = np.array([points - atoms[left], atoms[right] - points])
+    logits = np.log([below[left], above[right]]) - beta * reaches
+    logits[np.array([after == 0, after == len(atoms)])] = -np.inf
+    posterior, log_z = soft_assign(logits)
+    distortion = (posterior * (reaches + np.array([lag[left], lead[right]]))).sum(axis=0) @ weights
+    objective = -log_z @ weights
+    return float(objective), max(float(objective - beta * distortion), 0.0), float(distortion)
+
+
+class AbsoluteProblem(Problem):
+    """Sorted distinct points with positive weights, reproduced by the same points."""
+
+    def __init__(self, points: Floats, p: Floats, *, tol: float, max_iter: int | None) -> None:
+        self.points, self.p, self.tol, self.max_iter = points, p, tol, max_iter or _MAX_STEPS
+        self.median = np.zeros(len(p))
+        self.median[np.searchsorted(np.cumsum(p), 0.5)] = 1.0
+        self.least_distortion = 0.0
+        self.typical_beta = 1.5 / (float(p @ np.abs(points - self.median @ points)) or 1.0)
+
+    def solve(self, beta: float, start: Code | None = None, *, prove: bool = True) -> Code:
+        best = self._code(beta, self.median, 0)
+        if best.gap <= self.tol / 100:
+            return best
+        kernel, p = _LaplaceKernel(self.points, beta), self.p[None]
+        point, q, least, n_iter = first_point(kernel, p, p), self.median, best.gap, 0
+        # R and D settle later than F does, so the steps go on well past the tolerance.
+        while least > self.tol / 1000 and n_iter < self.max_iter:
+            point, n_iter = advance(kernel, p, point), n_iter + 1
+            marginal = point.q / point.q.sum()
+            gap = gap_from(kernel.pull(p / kernel.mix(marginal)))[0]
+            if gap < least:
+                q, least = marginal[0], gap
+            elif least <= self.tol:
+                break
+        return self._code(beta, q, n_iter)
+
+    def mix(self, first: Code, second: Code, share: float, beta: float, *, prove: bool) -> Code:
+        marginal = (1 - share) * self._on_points(first) + share * self._on_points(second)
+        return self._code(beta, marginal, max(first.n_iter, second.n_iter))
+
+    def channel(self, code: Code) -> Floats:
+        rows = self.points[:, None]
+        return assigned(code.beta, code.marginal, Absolute().matrix(rows, rows)).T
+
+    def _on_points(self, code: Code) -> Floats:
+        assert code.atoms is not None
+        nearest = np.searchsorted((self.points[1:] + self.points[:-1]) / 2, code.atoms[:, 0])
+        return np.bincount(nearest, code.marginal, len(self.p))
+
+    def _code(self, beta: float, q: Floats, n_iter: int) -> Code:
+        objective, rate, distortion = measure_code(self.points, self.p, self.points, q, beta)
+        kernel = _LaplaceKernel(self.points, beta)
+        with np.errstate(all="ignore"):
+            gap = float(gap_from(kernel.pull(self.p / kernel.mix(q[None])))[0])
+        gap = math.inf if math.isnan(gap) else gap
+        converged = gap <= self.tol or n_iter < self.max_iter
+        return Code(
+            beta, q, self.points[:, None], rate, distortion, objective, gap, converged, n_iter
+        )

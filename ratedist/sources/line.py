@@ -1,0 +1,82 @@
+"""A distribution on the line, seen through a Bregman divergence."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from ratedist.geometry.distortion import Distortion
+from ratedist.geometry.divergence import Divergence
+from ratedist.geometry.remainders import quiet
+from ratedist.sources.distribution import Univariate
+from ratedist.sources.panels import Panels
+from ratedist.support.arrays import Floats
+
+
+def check_support(distribution: Univariate, measure: Distortion) -> None:
+    """Raise a ValueError if the distribution puts mass outside the measure's domain."""
+    points = distribution.panels.points()[0]
+    try:
+        measure.check(points[:, None], "x")
+        if isinstance(measure, Divergence) and not distribution.is_discrete:
+            (low,), (high,) = measure.domain.bounds(1)
+            # Mass too small for floating point is still outside.
+            if distribution.support[0] < low or distribution.support[1] > high:
+                raise ValueError(f"the domain is ({low:g}, {high:g}); truncate or shift the source")
+    except ValueError as error:
+        first, last = distribution.support
+        raise ValueError(
+            f"source {distribution!r} has support from {first:g} to {last:g}, which leaves the "
+            f"domain of {measure.name}: {error}"
+        ) from None
+
+
+class Line:
+    """The mean, the Bregman information, and lengths in widths of the kernel exp(−βd)."""
+
+    def __init__(self, distribution: Univariate, divergence: Divergence) -> None:
+        check_support(distribution, divergence)
+        self.distribution, self.divergence = distribution, divergence
+
+    @cached_property
+    def mean(self) -> float:
+        """Infinite if there is none."""
+        panels = self.distribution.panels
+        x, weights, _ = panels.points()
+        median = float(x[np.searchsorted(np.cumsum(weights), 0.5)])
+        return median + panels.expectation(lambda x: x - median)
+
+    @cached_property
+    def panels(self) -> Panels:
+        """The distribution's panels, halved where the generator needs it."""
+        panels = self.distribution.panels
+        rough = panels.expectation(self._to_mean) if math.isfinite(self.mean) else math.inf
+        return panels.resolved(self._to_mean, 1e-14 * rough) if 0 < rough < math.inf else panels
+
+    @cached_property
+    def information(self) -> float:
+        """E d(X, EX), which may be infinite."""
+        return self.panels.expectation(self._to_mean) if math.isfinite(self.mean) else math.inf
+
+    def _to_mean(self, x: Floats) -> Floats:
+        return self.between(x, np.array(self.mean))
+
+    def between(self, x: Floats, y: Floats) -> Floats:
+        """d(x, y) for arrays of numbers."""
+        return self.divergence.between(x[..., None], y[..., None])
+
+    @quiet
+    def kernel_width(self, x: Floats, beta: float) -> Floats:
+        """1/√(βφ''(x)), the standard deviation of a narrow kernel."""
+        return 1 / np.sqrt(beta * self.divergence.curvature(x[:, None], np.eye(1))[:, 0, 0])
+
+    @quiet
+    def distance(self, a: Floats, b: Floats, beta: float) -> Floats:
+        """How many kernel widths lie between nearby points."""
+        squares = 2 * beta * np.fmin(self.between(a, b), self.between(b, a))
+        return np.sqrt(np.fmin(squares, 1e200))
+
+    def lengths(self, panels: Panels, beta: float) -> Floats:
+        """Each panel's length in kernel widths."""
+        first, middle, last = (panels.nodes[:, i] for i in (0, panels.nodes.shape[1] // 2, -1))
+        return self.distance(first, middle, beta) + self.distance(middle, last, beta)

@@ -1,0 +1,146 @@
+"""The few weighted points that stand in for a distribution at one slope.
+
+A fine rule has panels about one kernel width long. Its nodes are gathered into cells, longer where
+the mass is small, and each cell is replaced by the Gauss rule of its own weights. So kinks,
+singular ends and lattices cost no extra nodes, and the fine rule is left over as a check.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ratedist.sources.gauss import binned_rules
+from ratedist.sources.line import Line
+from ratedist.sources.panels import Panels
+from ratedist.sources.points import Source
+from ratedist.sources.tails import Tail, core_share, heavy_tails
+from ratedist.support.arrays import Booleans, Floats, Integers
+
+MAX_WIDTHS = 10_000  # of the kernel, across the part of the source that is coded atom by atom
+
+_FINE_LENGTH = 1.5  # of a panel, in kernel widths
+_CELL_ORDER = 8
+_MAX_CELL = 12.0  # kernel widths
+_POLE = 1.2  # log Z is analytic to about this many kernel widths from the real line
+_FEW = 256  # a source with no more points than this is taken as it is
+
+
+@dataclass(frozen=True, eq=False)
+class Lumps:
+    """Stretches of the source, each replaced by its centroid."""
+
+    masses: Floats
+    centroids: Floats
+    spreads: Floats  # each one's own Bregman information
+
+
+@dataclass(frozen=True, eq=False)
+class Quadrature:
+    """A rule for the core of a distribution, a finer one, and what lies outside the core."""
+
+    nodes: Source
+    fine: Source
+    dust: Lumps  # stretches of negligible mass; their centroids are among the nodes
+    tails: list[Tail]
+    panels: Panels
+
+
+def quadrature(line: Line, beta: float, accuracy: float) -> Quadrature:
+    """A rule meant to give F to ``accuracy`` at slopes up to ``beta``."""
+    x, weights, _ = line.panels.points()
+    if line.panels.lattice and len(x) <= _FEW:
+        exact = Source(x, weights)
+        return Quadrature(exact, exact, Lumps(x[:0], x[:0], x[:0]), [], line.panels)
+    dust = accuracy / 100
+    tails = heavy_tails(line, beta, accuracy, dust)
+    panels, is_dust = fine_panels(line, beta, dust, tails)
+    weights = panels.weights * core_share(tails, panels.nodes)
+    runs = np.broadcast_to(np.where(is_dust, np.cumsum(~is_dust), -1)[:, None], weights.shape)
+    lumped, live = (weights > 0) & (runs >= 0), (weights > 0) & (runs < 0)
+    lumps = lump(line, panels.nodes[lumped], weights[lumped], runs[lumped])
+
+    def with_lumps(x: Floats, weights: Floats) -> Source:
+        x, weights = np.append(x, lumps.centroids), np.append(weights, lumps.masses)
+        order = np.argsort(x, kind="stable")
+        return Source(x[order], weights[order])
+
+    x, weights = panels.nodes[live], weights[live]
+    few = _compressed(line, x, weights, beta, accuracy)
+    return Quadrature(with_lumps(*few), with_lumps(x, weights), lumps, tails, panels)
+
+
+def fine_panels(line: Line, beta: float, dust: float, tails: list[Tail]) -> tuple[Panels, Booleans]:
+    """Panels that resolve the kernel, but for the thinnest, whose mass is at most ``dust``."""
+    panels = line.panels
+    while True:
+        lengths, masses = line.lengths(panels, beta), panels.masses
+        for tail in tails:
+            masses[np.minimum(tail.depth(panels.left), tail.depth(panels.right)) >= 1] = 0.0
+        order = np.argsort(masses / np.maximum(lengths, 1e-3))
+        is_dust = np.empty(len(masses), dtype=bool)
+        is_dust[order] = np.cumsum(masses[order]) <= dust
+        long = (lengths > _FINE_LENGTH) & ~is_dust & panels.is_divisible
+        if np.minimum(lengths, np.where(long, _FINE_LENGTH, 12))[~is_dust].sum() > MAX_WIDTHS:
+            raise ValueError(
+                f"at beta={beta:.3g}, source {line.distribution!r} spans over {MAX_WIDTHS:,} "
+                "widths of the kernel, too many to code: ask for a lower rate, or use "
+                "rd.shannon_bregman_bound, which R(D) approaches at high rates"
+            )
+        if not long.any():
+            return panels, is_dust
+        panels = panels.cut(long)
+
+
+def lump(line: Line, x: Floats, weights: Floats, labels: Integers) -> Lumps:
+    """Gather the points that share a label."""
+    _, first, index = np.unique(labels, return_index=True, return_inverse=True)
+    masses = np.bincount(index, weights).astype(float)
+    shares = weights / masses[index]
+    centroids = x[first] + np.bincount(index, shares * (x - x[first][index]))
+    return Lumps(masses, centroids, np.bincount(index, shares * line.between(x, centroids[index])))
+
+
+def _compressed(
+    line: Line, x: Floats, weights: Floats, beta: float, accuracy: float
+) -> tuple[Floats, Floats]:
+    """Gauss rules of cells short enough for the kernel, halved until they integrate φ as well."""
+    starts = _cell_starts(line, x, weights, beta, accuracy)
+    while True:
+        counts = np.diff(starts, append=len(x))
+        nodes, masses = _cell_rules(x, weights, starts, counts)
+        centres = nodes[:, _CELL_ORDER // 2]
+        wanted = np.add.reduceat(weights * line.between(x, np.repeat(centres, counts)), starts)
+        with np.errstate(invalid="ignore"):
+            missed = np.abs((masses * line.between(nodes, centres[:, None])).sum(axis=1) - wanted)
+        whole = counts <= _CELL_ORDER
+        poor = ~whole & ~(missed <= accuracy / 20 * min(line.information, 1 / beta))
+        if not poor.any():
+            used, kept = (masses > 0) & ~whole[:, None], np.repeat(whole, counts)
+            return np.append(nodes[used], x[kept]), np.append(masses[used], weights[kept])
+        # A cell is cut at its middle node, which is nearer to the end where the mass is.
+        middles = np.searchsorted(x, centres[poor])
+        middles = np.clip(middles, starts[poor] + 1, starts[poor] + counts[poor] - 1)
+        starts = np.union1d(starts, middles)
+
+
+def _cell_starts(line: Line, x: Floats, weights: Floats, beta: float, accuracy: float) -> Integers:
+    """A cell of mass m and length L errs by about m·exp(−2·order·asinh(2·pole/L))."""
+    steps = np.minimum(line.distance(x[:-1], x[1:], beta), 2 * _MAX_CELL)
+    places, below = np.append(0.0, np.cumsum(steps)), np.append(0.0, np.cumsum(weights))
+    nearby = below[np.searchsorted(places, places + 2)] - below[np.searchsorted(places, places - 2)]
+    digits = np.log(np.maximum(nearby[1:] / accuracy, 2))
+    lengths = np.minimum(2 * _POLE / np.sinh(digits / (2 * _CELL_ORDER)), _MAX_CELL)
+    cells = np.append(0.0, np.cumsum(steps / lengths))
+    cells *= (np.ceil(cells[-1]) - 1e-9) / max(cells[-1], 1e-300)
+    return np.flatnonzero(np.diff(np.floor(cells), prepend=-np.inf))
+
+
+def _cell_rules(
+    x: Floats, weights: Floats, starts: Integers, counts: Integers
+) -> tuple[Floats, Floats]:
+    low, high, totals = x[starts], x[starts + counts - 1], np.add.reduceat(weights, starts)
+    radius = np.where(high > low, (high - low) / 2, 1.0)
+    u = (x - np.repeat(low, counts)) / np.repeat(radius, counts) - 1
+    places, shares = binned_rules(u, weights / np.repeat(totals, counts), starts, _CELL_ORDER)
+    nodes = np.clip(low[:, None] + radius[:, None] * (places + 1), low[:, None], high[:, None])
+    return nodes, shares * totals[:, None]
