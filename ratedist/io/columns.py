@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
+from ratedist.bottlenecks.table import JointTable
 from ratedist.io.numerals import counts_up, is_number, is_word
 from ratedist.io.tables import Table
 
@@ -32,6 +34,33 @@ def matrix_columns(
     else:
         label = None if labels == "none" else table.find(labels)
     return label, _number_columns(table, [*taken] if label is None else [*taken, label])
+
+
+def joint_table(table: Table, labels: str | None) -> JointTable:
+    """A table with a row for each value of X and a column for each value of Y."""
+    label, columns = matrix_columns(table, labels)
+    if len(columns) < 2:
+        raise ValueError(
+            f"a joint table needs two or more columns of counts, not only {table.describe(columns)}; "
+            "for one observation a row, pass --pairs X Y"
+        )
+    row_labels = None if label is None else table.labels(label)
+    return JointTable(table.amounts(columns), row_labels, [table.name(j) for j in columns])
+
+
+def cross_table(table: Table, x: str, y: str, weights: str | None) -> JointTable:
+    """The counts of the pairs of values in two columns."""
+    counts = None if weights is None else table.amounts([table.find(weights)])[:, 0]
+    values = [_values(table, table.find(name)) for name in (x, y)]
+    return JointTable.from_samples(*values, counts)
+
+
+def _values(table: Table, column: int) -> list[Any]:
+    """Numbers as numbers, so that 1 and 1.0 are one value, and anything else as text."""
+    if column in table.label_columns():
+        return table.categories(column)
+    numbers = table.numbers([column])[:, 0].tolist()
+    return [int(number) if number.is_integer() else number for number in numbers]
 
 
 def _names(table: Table, entry: str) -> list[str]:

@@ -95,6 +95,13 @@ class Table:
         texts = [str(cell) for cell in self.cells[:, column].tolist()]
         return [unicodedata.normalize("NFC", text) for text in texts]
 
+    def categories(self, column: int) -> list[str]:
+        """A column as text in which no value is missing. NA can be a category's name."""
+        labels = self.labels(column)
+        if "" in labels:
+            raise self.fault(labels.index(""), column, "fill it in or remove the row")
+        return labels
+
     def numbers(self, columns: Sequence[int], *, allow_inf: bool = False) -> Floats:
         """Columns as an (n, d) array. A cell that is not a number is named in a ValueError."""
         values = np.column_stack([self._floats(j) for j in columns])
@@ -102,21 +109,22 @@ class Table:
             (np.isnan(values), "a number is needed; correct it or remove the row"),
             (np.isinf(values) & (not allow_inf), "values must be finite"),
         ]:
-            self.refuse(bad, columns, reason)
+            self._refuse(bad, columns, reason)
         return values
 
-    def refuse(self, bad: Booleans, columns: Sequence[int], reason: str) -> None:
-        """Raise a ValueError that names the first cell of ``columns`` where ``bad`` holds."""
-        if bad.any():
-            raise self._fault(bad, columns, reason)
+    def amounts(self, columns: Sequence[int]) -> Floats:
+        """Columns of counts or probabilities."""
+        values = self.numbers(columns)
+        self._refuse(values < 0, columns, "counts and probabilities cannot be negative")
+        return values
 
-    def _fault(self, bad: Booleans, columns: Sequence[int], reason: str) -> ValueError:
-        row, index = divmod(int(np.argmax(bad)), len(columns))
-        cell = str(self.cells[row, columns[index]])
+    def fault(self, row: int, column: int, reason: str) -> ValueError:
+        """An error that names a cell as the file's owner sees it."""
+        cell = str(self.cells[row, column])
         found = excerpt([cell]) if cell else f"empty in {excerpt(self.cells[row].tolist())}"
-        if row == 0 and self.cells.dtype.kind != "f" and numerals.is_word(cell):
+        if row == 0 and numerals.is_word(cell):
             reason += f" (if the table starts elsewhere, {HEADER_HINT})"
-        place = f"row {self.row_numbers[row]}, column {self.describe([columns[index]])}"
+        place = f"row {self.row_numbers[row]}, column {self.describe([column])}"
         return ValueError(f"{place} is {found}: {reason}")
 
     def is_total(self, column: int, others: Sequence[int]) -> bool:
@@ -124,6 +132,11 @@ class Table:
         if not others or not _TOTAL.fullmatch(self.header[column]):
             return False
         return _adds_up(self.numbers(others).T, self.numbers([column])[:, 0])
+
+    def _refuse(self, bad: Booleans, columns: Sequence[int], reason: str) -> None:
+        if bad.any():
+            row, index = divmod(int(np.argmax(bad)), len(columns))
+            raise self.fault(row, columns[index], reason)
 
     def _floats(self, column: int) -> Floats:
         cells = self.cells[:, column]
@@ -133,7 +146,7 @@ class Table:
         values = numerals.to_floats(cells, mark)
         unread = np.isnan(values)
         if unread.any() and numerals.is_number(cells[np.argmax(unread)]):
-            self.refuse(unread, [column], f"the decimal mark is {mark!r} here; use one throughout")
+            self._refuse(unread, [column], f"the decimal mark is {mark!r} here; use one throughout")
         return values
 
     def _decimal_mark(self, column: int) -> str:
@@ -155,7 +168,7 @@ class Table:
             self.note(f"read the comma in {doubtful} as a decimal comma, as usual with semicolons")
             return ","
         reason = "is that a decimal or a whole number with thousands? Pass --decimal point or comma"
-        raise self._fault(cells == doubtful, [column], reason)
+        raise self.fault(int(np.argmax(cells == doubtful)), column, reason)
 
 
 def _fold(name: str) -> str:

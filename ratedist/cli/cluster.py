@@ -1,0 +1,63 @@
+"""``ratedist cluster``."""
+
+from typing import Any
+
+import click
+
+import ratedist as rd
+from ratedist.cli.inputs import Input, Points, column_options, input_options
+from ratedist.cli.options import COUNT, DIVERGENCES, distortion_named, given, restart_options
+from ratedist.cli.outputs import Output, output_options
+
+
+@click.command(short_help="Bregman k-means on the rows of a table.")
+@column_options
+@click.option(
+    "-k", "--n-clusters", type=COUNT, required=True, metavar="K", help="The number of clusters."
+)
+@click.option(
+    "-d",
+    "--divergence",
+    "--distortion",
+    default="squared",
+    show_default=True,
+    metavar="NAME",
+    help=f"{DIVERGENCES}. Under kl, rows of counts are read as proportions.",
+)
+@restart_options
+@output_options("each row's cluster", can_save=False)
+@input_options()
+def cluster(
+    data: Input,
+    output: Output,
+    columns: tuple[str, ...],
+    weights: str | None,
+    divergence: str,
+    **options: Any,
+) -> None:
+    """Find K centres that minimise the total divergence from each row to its nearest centre.
+
+    FILE is CSV, TSV, xlsx, npy or a sparse npz; - reads standard input.
+
+    \b
+    Examples:
+      ratedist cluster geyser.csv -k 2 --out clusters.csv --plot clusters.png
+      ratedist cluster words.csv -k 4 --divergence kl --json
+    """
+    output.check(data.file)
+    measure = rd.divergence(distortion_named(divergence))
+    table = data.read(several_columns=weights is not None or len(columns) > 1)
+    points = Points.choose(table, columns, weights)
+    rows, counts = points.source().rows, points.weights()
+    with points.locating():
+        model = rd.BregmanKMeans(divergence=measure, **given(options))
+        model.fit(rows, sample_weight=counts)
+    centres = {"cluster": range(model.n_clusters), "size": model.cluster_weights_}
+    centres |= points.named("centre", model.cluster_centers_)
+    fields = {"source": points.summary(), "divergence": measure.name, "inertia": model.inertia_}
+    fitted = ("cluster_centers_", "cluster_weights_", "labels_", "inertia_", "n_iter_")
+    output.show(fields, centres, {name: getattr(model, name) for name in fitted})
+    output.write(
+        lambda: points.identities() | {"cluster": model.labels_},
+        lambda: rd.plot.clusters(model, rows, counts, names=points.names),
+    )

@@ -1,0 +1,119 @@
+"""``ratedist curve``."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import ratedist as rd
+from ratedist.cli.inputs import Input, input_options
+from ratedist.cli.options import at_most_one, given, number_list, sweep_options
+from ratedist.cli.outputs import Output, exit_code, output_options
+from ratedist.cli.printing import tally
+from ratedist.cli.sources import SourceOptions, source_options
+
+if TYPE_CHECKING:
+    from ratedist import CrossCheck, Curve, Solution
+
+_POINT_FIELDS = ("beta", "rate", "distortion", "objective", "gap", "status", "unit")
+
+
+@click.command(short_help="The rate-distortion curve of a source, or one point of it.")
+@source_options
+@click.option("--beta", type=float, help="Solve only at this slope.")
+@click.option("-D", "--at-distortion", type=float, help="Solve only at this distortion.")
+@click.option("-R", "--at-rate", type=float, help="Solve only at this rate.")
+@click.option("--max-rate", type=float, help="Where the curve stops; inf for its true end.")
+@sweep_options
+@click.option(
+    "--reproduction",
+    type=number_list,
+    metavar="Y1,Y2,...",
+    help="Fixed reproduction points on the line. [default: the best ones]",
+)
+@click.option(
+    "--method",
+    type=click.Choice(["auto", "blahut-arimoto", "convex"]),
+    help="The tuned solver, the classic iteration, or cvxpy. [default: auto]",
+)
+@click.option("--bound", is_flag=True, help="Add the Shannon-Bregman lower bound.")
+@click.option("--check", is_flag=True, help="Compare each point with cvxpy.")
+@output_options("the table", can_save=True)
+@input_options(required=False)
+def curve(
+    data: Input,
+    source: SourceOptions,
+    output: Output,
+    beta: float | None,
+    at_distortion: float | None,
+    at_rate: float | None,
+    bound: bool,
+    check: bool,
+    **options: Any,
+) -> int:
+    """Trace R(D) for the samples or weighted points in FILE, a matrix, a pmf or a distribution.
+
+    FILE is CSV, TSV, xlsx or npy; - reads standard input. Each point's gap is a proven bound on
+    its height above the true curve.
+
+    \b
+    Examples:
+      ratedist curve geyser.csv --column waiting --out curve.csv --plot curve.png
+      ratedist curve counts.csv --column events --weights days -d i-divergence --check
+      ratedist curve --distribution 'gamma(3)' -d itakura-saito --bound
+      ratedist curve --pmf 0.25,0.75 -d hamming -D 0.1 --json
+      ratedist curve costs.csv --matrix --pmf 0.4,0.6
+    """
+    for name in ("betas", "n_points", "max_rate"):
+        at_most_one(
+            beta=beta, at_distortion=at_distortion, at_rate=at_rate, **{name: options[name]}
+        )
+    at_most_one(matrix=source.matrix or None, bound=bound or None)
+    output.check(data.file)
+    job = source.job(data)
+    target = given({"beta": beta, "D": at_distortion, "R": at_rate})
+    with job.locating():
+        find = rd.solve if target else rd.curve
+        result = find(job.source, job.distortion, **target, **given(options))
+    report = _report_point if isinstance(result, rd.Solution) else _report_curve
+    return report(result, job.summary, output, bound, rd.cross_check(result) if check else None)
+
+
+def _report_curve(
+    curve: "Curve", summary: str, output: Output, bound: bool, check: "CrossCheck | None"
+) -> int:
+    table, result = curve.columns(), curve.to_dict()
+    fields = {"source": summary, "measure": _measure(curve), "unit": curve.unit}
+    fields["points"] = tally(curve.statuses)
+    if bound:
+        table["bound"] = result["bounds"] = _bound(curve, curve.distortions)
+    if check is not None:
+        table["verdict"] = check.verdicts
+        result["check"] = check.to_dict()
+        fields["cvxpy"] = tally(check.verdicts)
+    output.show(fields, {name: table[name] for name in table if name != "unit"}, result)
+    output.write(lambda: table, lambda: curve.plot(bound=bound, check=check), curve.save)
+    return exit_code([*curve.statuses, *table.get("verdict", ())])
+
+
+def _report_point(
+    point: "Solution", summary: str, output: Output, bound: bool, check: "CrossCheck | None"
+) -> int:
+    result = point.to_dict()
+    fields = {"source": summary, "measure": _measure(point)}
+    fields |= {name: getattr(point, name) for name in _POINT_FIELDS}
+    if bound:
+        fields["bound"] = result["bound"] = _bound(point, point.distortion)
+    if check is not None:
+        result["check"] = check.to_dict()
+        fields["cvxpy"] = check.verdict
+    output.show(fields, point.columns(), result)
+    output.write(point.columns, point.plot, point.save)
+    return exit_code([point.status, fields.get("cvxpy")])
+
+
+def _bound(result: "Curve | Solution", distortions: Any) -> Any:
+    return rd.shannon_bregman_bound(result.source, result.measure, distortions, unit=result.unit)
+
+
+def _measure(result: "Curve | Solution") -> str:
+    return getattr(result.measure, "name", "matrix")

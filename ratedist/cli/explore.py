@@ -1,0 +1,78 @@
+"""``ratedist explore``."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import ratedist as rd
+from ratedist.cli.bottleneck import pairs_option, read_joint
+from ratedist.cli.inputs import Input, input_options
+from ratedist.cli.options import at_most_one, given, sweep_options
+from ratedist.cli.outputs import check_destinations, destination, exit_code
+from ratedist.cli.sources import SourceOptions, source_options
+
+
+@click.command(short_help="An offline web page with a slider that moves along the curve.")
+@source_options
+@click.option("--bottleneck", is_flag=True, help="FILE is a table of counts, as for bottleneck.")
+@pairs_option
+@click.option("--max-rate", type=float, help="Where the curve stops; inf for its true end.")
+@sweep_options
+@click.option(
+    "-o",
+    "--out",
+    type=destination(".html", ".htm"),
+    default="explorer.html",
+    show_default=True,
+    metavar="FILE",
+    help="The page to write.",
+)
+@click.option("--title", help="The page's heading.")
+@input_options(required=False)
+def explore(
+    data: Input,
+    source: SourceOptions,
+    bottleneck: bool,
+    pairs: tuple[str, str] | None,
+    out: Path,
+    title: str | None,
+    **options: Any,
+) -> int:
+    """Write one self-contained HTML page on which a slider moves along the curve.
+
+    The source is given as for curve, or with --bottleneck as for bottleneck.
+
+    \b
+    Examples:
+      ratedist explore geyser.csv --column waiting --out geyser.html
+      ratedist explore --distribution uniform
+      ratedist explore counts.csv --bottleneck
+    """
+    check_destinations([out], data.file)
+    curve: rd.Curve | rd.BottleneckCurve
+    if bottleneck or pairs:
+        _refuse_coding_options(data, source, options["max_rate"])
+        joint, _ = read_joint(data, source.labels, pairs, source.weights)
+        curve = rd.bottleneck_curve(joint, **given(options))
+    else:
+        job = source.job(data)
+        with job.locating():
+            curve = rd.curve(job.source, job.distortion, **given(options))
+    rd.plot.explorer(curve, out, title=title)
+    click.echo(f"Open {click.format_filename(out.resolve())} in a browser.")
+    return exit_code(curve.statuses)
+
+
+def _refuse_coding_options(data: Input, source: SourceOptions, max_rate: float | None) -> None:
+    if data.file is None:
+        raise click.UsageError("--bottleneck needs a FILE")
+    at_most_one(
+        bottleneck=True,
+        column=source.columns or None,
+        pmf=source.pmf,
+        distribution=source.distribution,
+        distortion=source.distortion,
+        matrix=source.matrix or None,
+        max_rate=max_rate,
+    )

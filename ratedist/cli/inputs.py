@@ -1,0 +1,165 @@
+"""The input file of a command: its options, and errors that point into it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import ratedist as rd
+from ratedist.cli.options import Decorator, bundle, together
+from ratedist.cli.printing import tell
+
+if TYPE_CHECKING:
+    from ratedist.io.tables import Table
+    from ratedist.support.arrays import Floats
+
+_SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
+_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+_ENTRY = re.compile(r"\b(\w+)\[(\d+)(?:, (\d+))?\] is [^:]*: (.*)", re.S)
+
+
+@dataclass(frozen=True)
+class Input:
+    """A file and how to read it."""
+
+    file: str | None
+    separator: str | None
+    decimal: str | None
+    header_row: int | None
+    sheet: str | None
+    encoding: str | None
+
+    def read(self, *, several_columns: bool) -> "Table":
+        """The file's table; ``several_columns`` says that a single column would make no sense."""
+        from ratedist.io.grids import Hints
+        from ratedist.io.tables import read_table
+
+        assert self.file is not None
+        decimal = self.decimal and _MARKS[self.decimal]
+        hints = Hints(
+            self.separator, decimal, self.header_row, self.sheet, self.encoding, several_columns
+        )
+        return read_table(self.file, hints, lambda message: tell("note", message))
+
+
+@dataclass(frozen=True)
+class Points:
+    """The points that a command takes from a table, and their weights."""
+
+    table: "Table"
+    columns: list[int]
+    weight_column: int | None
+
+    @classmethod
+    def choose(
+        cls, table: "Table", wanted: Sequence[str], weights: str | None, taken: Sequence[int] = ()
+    ) -> "Points":
+        """Look up the values of --column and --weights."""
+        from ratedist.io.columns import point_columns
+
+        column = None if weights is None else table.find(weights)
+        taken = taken if column is None else [*taken, column]
+        return cls(table, point_columns(table, wanted, taken), column)
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the coordinates."""
+        return [self.table.name(j) for j in self.columns]
+
+    def source(self, rows: "Floats | None" = None) -> "rd.Source":
+        """The weighted points, or ``rows`` in their place, under the columns' names."""
+        rows = self.table.numbers(self.columns) if rows is None else rows
+        source = rd.Source(rows[:, 0] if len(self.columns) == 1 else rows, self.weights())
+        source.names = tuple(self.names)
+        return source
+
+    def weights(self) -> "Floats | None":
+        """The weights, if there are any."""
+        column = self.weight_column
+        return None if column is None else self.table.amounts([column])[:, 0]
+
+    def summary(self) -> str:
+        """What was taken from the file."""
+        text = f"{len(self.table):,} rows of {self.table.describe(self.columns)}"
+        column = self.weight_column
+        return text if column is None else f"{text}, weighted by {self.table.describe([column])}"
+
+    def named(self, prefix: str, values: "Floats") -> dict[str, Any]:
+        """The columns of ``values``, which has one for each coordinate, under distinct names."""
+        names = self.names
+        if len(set(names)) < len(names):
+            names = [f"{name} ({j + 1})" for name, j in zip(names, self.columns, strict=True)]
+        columns = values.reshape(len(values), -1).T
+        return {f"{prefix} {name}": column for name, column in zip(names, columns, strict=True)}
+
+    def identities(self) -> dict[str, Any]:
+        """Each point's row in the file, and its label if it has one."""
+        labels = {"label": self.table.labels(j) for j in self.table.label_columns()[:1]}
+        return {"row": self.table.row_numbers, **labels}
+
+    @contextmanager
+    def locating(self) -> Iterator[None]:
+        """Turn the library's "X[3, 0] is -1" into the file's own row and column."""
+        try:
+            yield
+        except ValueError as error:
+            entry = _ENTRY.search(str(error))
+            if entry is None or entry[1] not in ("source", "X", "points", "distortion"):
+                raise
+            column = self.columns[int(entry[3] or 0)]
+            raise self.table.fault(int(entry[2]), column, entry[4]) from None
+
+
+def _separator(text: str) -> str:
+    separator = _SEPARATORS.get(text.lower(), text)
+    if separator != "none" and (len(separator) != 1 or separator in '"\r\n'):
+        raise ValueError("give one character, or comma, semicolon, tab, space or none")
+    return separator
+
+
+def input_options(*, required: bool = True) -> Decorator:
+    """FILE and the options that settle how it is read, as the parameter ``data``."""
+    path = click.Path(exists=True, dir_okay=False, allow_dash=True)
+    marks = click.Choice(list(_MARKS), case_sensitive=False)
+    return bundle(
+        "data",
+        Input,
+        click.argument("file", type=path, required=required),
+        click.option(
+            "--separator",
+            type=_separator,
+            metavar="CHAR",
+            help="Between columns, if in doubt: a character, tab, space or none.",
+        ),
+        click.option(
+            "--decimal", type=marks, metavar="point|comma", help="The decimal mark, if in doubt."
+        ),
+        click.option(
+            "--header-row",
+            type=click.IntRange(min=0),
+            metavar="N",
+            help="The row of the column names, if in doubt; 0 for none.",
+        ),
+        click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+        click.option("--encoding", metavar="NAME", help="If not Unicode or Windows-1252."),
+    )
+
+
+column_options = together(
+    click.option(
+        "-c",
+        "--column",
+        "--columns",
+        "columns",
+        multiple=True,
+        metavar="NAME",
+        help="A column of FILE, by name or position; repeat it for vectors. [default: all numbers]",
+    ),
+    click.option("-w", "--weights", metavar="NAME", help="A column of counts or probabilities."),
+)
+labels_option = click.option(
+    "--labels", metavar="NAME", help="A matrix's column of row labels, if in doubt, or none."
+)

@@ -1,0 +1,151 @@
+"""The source and distortion of ``curve`` and ``explore``, from a file or from options."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import ratedist as rd
+from ratedist.cli.inputs import Input, Points, column_options, labels_option
+from ratedist.cli.options import (
+    DIVERGENCES,
+    at_most_one,
+    bundle,
+    distortion_named,
+    number_list,
+    parse_call,
+)
+from ratedist.cli.printing import tell
+
+if TYPE_CHECKING:
+    from ratedist.io.tables import Table
+
+_SCIPY_NAMES = {"normal": "norm", "gaussian": "norm", "exponential": "expon", "binomial": "binom"}
+
+
+@dataclass(frozen=True)
+class Job:
+    """The first two arguments of `ratedist.curve`, and where they came from."""
+
+    source: object
+    distortion: object
+    summary: str
+    locating: Callable[[], AbstractContextManager[None]] = nullcontext
+
+
+@dataclass(frozen=True)
+class SourceOptions:
+    """The options that say what is coded, and under which distortion."""
+
+    columns: tuple[str, ...]
+    weights: str | None
+    pmf: list[float] | None
+    distribution: str | None
+    distortion: str | None
+    matrix: bool
+    labels: str | None
+
+    def job(self, data: Input) -> Job:
+        """Check the options against each other, and read the file if there is one."""
+        self._check(data.file)
+        if self.matrix:
+            return self._from_matrix(data.read(several_columns=True))
+        name = self.distortion or ("hamming" if self.pmf else "squared")
+        distortion = distortion_named(name)
+        if self.distribution is not None:
+            return Job(_distribution(self.distribution), distortion, self.distribution)
+        if self.pmf is not None:
+            source = rd.Source(range(len(self.pmf)), self.pmf)
+            return Job(source, distortion, f"a pmf on 0 to {len(self.pmf) - 1}")
+        table = data.read(several_columns=self.weights is not None or len(self.columns) > 1)
+        points = Points.choose(table, self.columns, self.weights)
+        source = points.source(_categories(points) if distortion == "hamming" else None)
+        return Job(source, distortion, points.summary(), points.locating)
+
+    def _check(self, file: str | None) -> None:
+        sources = [file, self.distribution, None if self.matrix else self.pmf]
+        if sum(source is not None for source in sources) != 1:
+            raise click.UsageError("give exactly one source: FILE, --pmf or --distribution")
+        if file is None and (self.columns or self.weights or self.matrix):
+            raise click.UsageError("--column, --weights and --matrix need a FILE")
+        if self.labels is not None and not self.matrix:
+            raise click.UsageError("--labels is for a matrix")
+        at_most_one(matrix=self.matrix or None, distortion=self.distortion)
+        at_most_one(matrix=self.matrix or None, column=self.columns or None)
+        at_most_one(pmf=self.pmf, weights=self.weights)
+
+    def _from_matrix(self, table: "Table") -> Job:
+        from ratedist.io.columns import matrix_columns
+
+        taken = [] if self.weights is None else [table.find(self.weights)]
+        _, columns = matrix_columns(table, self.labels, taken)
+        entries = Points(table, columns, taken[0] if taken else None)
+        matrix = table.numbers(columns, allow_inf=True)
+        pmf = entries.weights() if self.pmf is None else self.pmf
+        if pmf is None:
+            tell("note", "no --pmf or --weights, so all source letters are equally likely")
+        source = rd.Source(range(len(matrix) if pmf is None else len(pmf)), pmf)
+        return Job(source, matrix, entries.summary(), entries.locating)
+
+
+def _categories(points: Points) -> Any:
+    """Hamming distortion asks only whether two values differ, so words will do."""
+    import numpy as np
+
+    table = points.table
+    text = table.label_columns()
+    codes = [
+        np.unique(table.categories(j), return_inverse=True)[1] if j in text else table.numbers([j])
+        for j in points.columns
+    ]
+    return np.column_stack(codes)
+
+
+def _distribution(text: str) -> object:
+    import scipy.stats
+
+    from ratedist.support.arguments import as_choice
+
+    name, arguments, keywords = parse_call(text)
+    kinds = (scipy.stats.rv_continuous, scipy.stats.rv_discrete)
+    known = [key for key, value in vars(scipy.stats).items() if isinstance(value, kinds)]
+    name = as_choice(_SCIPY_NAMES.get(name, name), "distribution", [*known, "multivariate_normal"])
+    law = getattr(scipy.stats, name)
+    try:
+        return law(*arguments, **keywords)
+    except TypeError:
+        shapes = f"{law.shapes}, " if getattr(law, "shapes", None) else ""
+        raise ValueError(
+            f"{text!r} has the wrong parameters: write '{name}({shapes}...)' as in scipy.stats"
+        ) from None
+
+
+source_options = bundle(
+    "source",
+    SourceOptions,
+    column_options,
+    click.option(
+        "--pmf",
+        type=number_list,
+        metavar="P0,P1,...",
+        help="Probabilities or counts of the letters 0, 1, ...",
+    ),
+    click.option(
+        "--distribution",
+        metavar="NAME(...)",
+        help="A scipy.stats distribution, such as 'norm(0, 2)' or 'gamma(3)'.",
+    ),
+    click.option(
+        "-d",
+        "--distortion",
+        "--divergence",
+        metavar="NAME",
+        help=f"{DIVERGENCES}, hamming or absolute. [default: squared; hamming for --pmf]",
+    ),
+    click.option(
+        "--matrix", is_flag=True, help="FILE is a distortion matrix, one source letter a row."
+    ),
+    labels_option,
+)

@@ -1,0 +1,90 @@
+"""The figure of a hard clustering."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from ratedist.learning.kmeans import BregmanKMeans
+from ratedist.plot.style import COLOURS, MARKERS, axes, legend, next_line, plain, require
+from ratedist.sources.points import Source
+from ratedist.support.arrays import Floats, Integers
+
+_MOST_DOTS = 5000
+_MOST_NAMED = 12
+_BINS = 40
+
+
+def clusters(
+    model: BregmanKMeans,
+    X: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    *,
+    names: Sequence[str] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a fitted clustering: a histogram, a scatter, or past two columns the centres' profiles.
+
+    Parameters
+    ----------
+    model : BregmanKMeans
+    X : array or DataFrame of shape (n_samples, n_features)
+    sample_weight : array of shape (n_samples,), optional
+    names : sequence of str, optional
+        Of the columns; by default a DataFrame's own.
+    ax : Axes, optional
+    """
+    require(model, "model", BregmanKMeans)
+    labels, centres = model.predict(X), model.cluster_centers_
+    source = Source(X, sample_weight)
+    d = source.dimension
+    names = [plain(name) for name in names or source.names or (f"x{j + 1}" for j in range(d))]
+    if len(names) != d:
+        raise ValueError(f"names has length {len(names)}, but X has {d} columns")
+    ax = axes(ax)
+    if d == 1:
+        _histogram(ax, source, labels, centres, names[0])
+    elif d == 2 and not model.divergence_.domain.simplices(d):
+        _scatter(ax, source.rows, labels, centres, names)
+    else:
+        _profiles(ax, centres, names)
+    if len(centres) <= _MOST_NAMED:
+        legend(ax, loc="upper left", bbox_to_anchor=(1, 1))
+    return ax
+
+
+def _histogram(ax: Axes, source: Source, labels: Integers, centres: Floats, name: str) -> None:
+    x = source.rows[:, 0]
+    edges = np.histogram_bin_edges(x, _BINS)
+    if (x == np.rint(x)).all():  # Bins of whole width, so that counts do not show a beat.
+        width = np.ceil(edges[1] - edges[0])
+        edges = x.min() - 0.5 + width * np.arange(np.ptp(x) // width + 2)
+    base = np.zeros(len(edges) - 1)
+    for j in range(len(centres)):
+        top = base + np.histogram(x[labels == j], edges, weights=source.weights[labels == j])[0]
+        colour = COLOURS[j % len(COLOURS)]
+        look = {"fill": True, "color": colour, "alpha": 0.6, "linewidth": 0}
+        ax.stairs(top, edges, baseline=base, label=f"cluster {j}", **look)
+        ax.axvline(centres[j, 0], color="black", linestyle="--", linewidth=1, label="centre")
+        base = top
+    ax.set(xlabel=name, ylabel="share of the data")
+
+
+def _scatter(ax: Axes, rows: Floats, labels: Integers, centres: Floats, names: list[str]) -> None:
+    step = 1 + len(rows) // _MOST_DOTS
+    for j in range(len(centres)):
+        look = {"color": COLOURS[j % len(COLOURS)], "marker": MARKERS[j % len(MARKERS)]}
+        shown = rows[labels == j][::step]
+        ax.scatter(*shown.T, s=12, alpha=0.6, linewidth=0, label=f"cluster {j}", **look)
+    ax.plot(*centres.T, "X", color="black", markeredgecolor="white", markersize=10, label="centre")
+    ax.set(xlabel=names[0], ylabel=names[1])
+
+
+def _profiles(ax: Axes, centres: Floats, names: list[str]) -> None:
+    positions = np.arange(len(names)) + 1
+    for j, centre in enumerate(centres):
+        ax.plot(positions, centre, label=f"cluster {j}", **next_line(ax))
+    if len(names) <= _MOST_NAMED:
+        ax.set_xticks(positions, names, rotation=30, horizontalalignment="right")
+    ax.set(xlabel="column", ylabel="centre")
