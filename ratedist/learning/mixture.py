@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ratedist.geometry import families, registry
+from ratedist.geometry.counts import Counts
 from ratedist.geometry.divergence import Divergence
 from ratedist.geometry.families import Gaussian
 from ratedist.geometry.family import Family
@@ -27,13 +28,13 @@ from ratedist.learning.estimator import (
 )
 from ratedist.learning.observations import cloud_of, informative, observe, posteriors
 from ratedist.solvers.cloud import Cloud
-from ratedist.solvers.em import Fit, fit_atoms, greatest_beta
+from ratedist.solvers.em import Fit, greatest_beta
 from ratedist.support.arguments import as_choice, as_count, as_number, as_points, normalised
 from ratedist.support.arrays import Floats, Integers
 
 STARTS = ("k-means++", "anneal")
 MAX_MEAN_ENTRIES = 2**25  # components × columns; acceleration holds about ten copies
-_TRIAL_TOL, _TRIAL_STEPS = 1e-8, 300  # how far each random start runs before the best is chosen
+_TRIAL_TOL = 1e-8  # enough to rank the starts
 
 
 class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
@@ -89,7 +90,7 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         init: str | ArrayLike = "k-means++",
         n_init: int = 10,
         max_iter: int = 20_000,
-        tol: float = 1e-11,
+        tol: float = 1e-12,
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -105,7 +106,7 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to the rows of ``X``, dense or sparse. A weight acts as repeated rows do."""
+        """Fit to the rows of ``X``; counts may be sparse. A weight acts as repeated rows do."""
         X = checked_data(self, X, reset=True)
         weights = checked_weights(sample_weight, X.shape[0])
         family = self._family()
@@ -181,7 +182,8 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        named = families.FAMILIES.get(self.family) if isinstance(self.family, str) else self.family
+        tags.input_tags.sparse = isinstance(named, Counts)
         return tags
 
     def _family(self) -> Family:
@@ -208,24 +210,18 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         max_iter, tol = as_count(self.max_iter, "max_iter"), as_number(self.tol, "tol")
         if not isinstance(self.init, str):
             return starts.from_means(cloud, beta, self._given_means(cloud, k), tol, max_iter)
+        stop = max(tol, _TRIAL_TOL), min(max_iter, _trial_steps(cloud, k))
         if as_choice(self.init, "init", STARTS) == "anneal":
-            return starts.from_means(cloud, beta, starts.annealed(cloud, beta, k), tol, max_iter)
-        stop = (
-            (tol, max_iter) if n_init == 1 else (max(tol, _TRIAL_TOL), min(max_iter, _TRIAL_STEPS))
-        )
-        trial = best_of(
-            partial(starts.from_seeds, cloud, beta, k, *stop),
-            lambda fit: round(fit.objectives[-1], 10),  # so that rounding does not settle a tie
-            n_init=n_init if k > 1 else 1,
-            random_state=self.random_state,
-            n_jobs=self.n_jobs,
-        )
-        if stop == (tol, max_iter):
-            return trial
-        left = max_iter - trial.n_steps
-        rest = fit_atoms(cloud, *trial[:3], tol=tol, max_steps=left, fit_beta=beta is None)
-        objectives = trial.objectives + rest.objectives[1:]
-        return rest._replace(objectives=objectives, n_steps=trial.n_steps + rest.n_steps)
+            trial = starts.from_means(cloud, beta, starts.annealed(cloud, beta, k), *stop)
+        else:
+            trial = best_of(
+                partial(starts.from_seeds, cloud, beta, k, *stop),
+                lambda fit: round(fit.objectives[-1], 10),  # so that rounding settles no tie
+                n_init=n_init if k > 1 else 1,
+                random_state=self.random_state,
+                n_jobs=self.n_jobs,
+            )
+        return starts.finished(cloud, trial, tol=tol, max_steps=max_iter, fit_beta=beta is None)
 
     def _given_means(self, cloud: Cloud, k: int) -> Floats:
         means = as_points(self.init, "init")
@@ -262,3 +258,8 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
 def _count(weights: Floats) -> float:
     largest = float(weights.max())
     return largest * float((weights / largest).sum())
+
+
+def _trial_steps(cloud: Cloud, k: int) -> int:
+    """How far each start runs before the best is chosen: less far where a step costs more."""
+    return int(np.clip(3e7 / (cloud.size * k), 12, 300))

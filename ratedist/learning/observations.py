@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ratedist.geometry.counts import Counts
 from ratedist.geometry.divergence import Divergence
 from ratedist.geometry.family import Family, Observations
 from ratedist.solvers.cloud import Cloud
@@ -20,6 +21,8 @@ def observe(family: Family, X: Any) -> Observations:
     """``family.observe`` for the rows of a dense or CSR table, which stays sparse."""
     if not sparse.issparse(X):
         return family.observe(X, "X")
+    if not isinstance(family, Counts):
+        raise TypeError("sparse X needs a family of counts, such as 'multinomial': use X.toarray()")
     length, parts = max(1, _BLOCK // X.shape[1]), []
     for start in range(0, X.shape[0], length):
         seen = family.observe(X[start : start + length].toarray(), f"X[{start}:]" if start else "X")

@@ -1,15 +1,20 @@
-"""Where EM begins: at given means, at random seeds, or after deterministic annealing."""
+"""Where EM begins (given means, random seeds or annealing), and how it leaves a poor fit."""
 
 import numpy as np
 
+from ratedist.solvers.assignment import quiet_log
 from ratedist.solvers.cloud import Cloud
 from ratedist.solvers.em import Fit, fit_atoms, greatest_beta, likeliest_beta
 from ratedist.solvers.merging import merge_close
+from ratedist.solvers.peaks import log_gradient
 from ratedist.solvers.seeding import seed_centres
 from ratedist.support.arrays import Floats
 
 _COOLING = 1.3  # the factor on β from one stage to the next
 _STAGE_STEPS = 40
+_CANDIDATES = 32  # places tried for a freed atom, most of them badly explained points
+_SHARES = 0.25 ** np.arange(1, 10)
+_WORTHWHILE = 1e-10
 _NUDGE = 0.02  # how far toward one of its points a split atom moves
 
 
@@ -71,3 +76,52 @@ def _split(
     halves[chosen] /= 2
     moved = atoms[chosen] + _NUDGE * (target - atoms)[chosen]
     return np.append(halves, halves[chosen]), np.vstack([atoms, moved])
+
+
+def finished(cloud: Cloud, fit: Fit, *, tol: float, max_steps: int, fit_beta: bool) -> Fit:
+    """Run a fit to the end, regrouping its atoms whenever that helps."""
+    start: tuple[Floats, Floats] | None = fit.marginal, fit.atoms
+    while start is not None:
+        left = max_steps - fit.n_steps
+        rest = fit_atoms(cloud, fit.beta, *start, tol=tol, max_steps=left, fit_beta=fit_beta)
+        objectives = fit.objectives + rest.objectives[1:]
+        fit = rest._replace(objectives=objectives, n_steps=fit.n_steps + rest.n_steps)
+        start = _regrouped(cloud, fit) if fit.converged and fit.n_steps < max_steps else None
+    return fit
+
+
+def _regrouped(cloud: Cloud, fit: Fit) -> tuple[Floats, Floats] | None:
+    """A likelier marginal and atoms, if one comes of merging two atoms to free one for elsewhere.
+
+    EM cannot leave a fit in which two atoms do the work of one. The certificate's c(y) says where
+    the freed atom is wanted most.
+    """
+    k = len(fit.atoms)
+    if k == 1:
+        return None
+    apart = cloud.divergence.matrix(fit.atoms, fit.atoms)
+    masses = np.minimum.outer(fit.marginal, fit.marginal)
+    costs = masses * np.minimum(np.minimum(apart, apart.T), 1e300) + np.diag(np.full(k, np.inf))
+    pair = list(np.unravel_index(costs.argmin(), costs.shape))
+    posterior = np.delete(np.eye(k), pair[1], axis=0)
+    posterior[pair[0], pair[1]] = 1  # the first of the pair has the lower index
+    marginal = posterior @ fit.marginal
+    atoms = np.clip(
+        posterior * fit.marginal @ fit.atoms / np.maximum(marginal, 1e-300)[:, None],
+        cloud.low,
+        cloud.high,
+    )
+    log_z = cloud.em_step(fit.beta, marginal, atoms).log_z
+    ranks = np.unique(np.geomspace(1, cloud.size, _CANDIDATES).astype(int)) - 1
+    candidates = cloud.rows(np.argsort(log_z)[ranks])
+    best, place = cloud.em_step(fit.beta, fit.marginal, fit.atoms).objective - _WORTHWHILE, None
+    log_weights = quiet_log(cloud.weights) - log_z
+    wanted = np.argsort(-log_gradient(cloud, np.array([fit.beta]), log_weights[None], candidates))
+    for candidate in candidates[wanted[:3], None]:
+        log_kernel = -fit.beta * cloud.distortions(candidate, fit.beta)[0]
+        for share in _SHARES:
+            mixed = np.logaddexp(np.log1p(-share) + log_z, np.log(share) + log_kernel)
+            if (objective := -mixed @ cloud.weights) < best:
+                best = objective
+                place = np.append((1 - share) * marginal, share), np.vstack([atoms, candidate])
+    return place

@@ -1,5 +1,6 @@
 """EM with a fixed number of atoms: Blahut–Arimoto with centroid steps, sped up by SQUAREM."""
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from ratedist.solvers.acceleration import squarem
 from ratedist.solvers.cloud import Cloud
 from ratedist.support.arrays import Floats
+from ratedist.support.progress import track
 
 _QUIET_CYCLES = 3  # one small fall may be only a rejected leap
 
@@ -40,8 +42,10 @@ def fit_atoms(
     """
     em = _Map(cloud, len(atoms), beta, fit_beta)
     falls: list[float] = []
+    cycles = iter(track(itertools.count(), "EM cycles"))
 
     def settled(point: Floats, following: Floats, fall: float) -> bool:
+        next(cycles)
         falls.append(max(fall, 0.0))
         return max(falls[-_QUIET_CYCLES:]) < tol
 

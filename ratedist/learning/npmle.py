@@ -1,0 +1,137 @@
+"""The likeliest mixture with any number of components: lossy coding at the family's slope."""
+
+import warnings
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ratedist.geometry import families
+from ratedist.geometry.counts import Binomial
+from ratedist.geometry.families import Gaussian
+from ratedist.geometry.family import Family, Observations
+from ratedist.learning.observations import informative, posteriors
+from ratedist.solvers.free import FreeProblem
+from ratedist.sources.points import Source
+from ratedist.support.arguments import as_count, as_floats, as_number
+from ratedist.support.arrays import Floats
+from ratedist.support.errors import ConvergenceWarning
+
+_FINEST = 1e-12  # the least gap for each observation that double precision can prove
+
+
+@dataclass(frozen=True, eq=False)
+class MixingLaw:
+    """What `npmle` returns.
+
+    Attributes
+    ----------
+    atoms : array of shape (k,) or (k, d)
+        The components' means: rates with an exposure, probabilities for a binomial.
+    weights : array of shape (k,)
+    log_likelihood : float
+        In nats, summed over the observations, constants included.
+    gap : float
+        Proven: no mixture's log-likelihood is higher by more than this.
+    status : {"optimal", "local", "stopped"}
+    n_iter : int
+    family : Family
+    """
+
+    atoms: Floats
+    weights: Floats
+    log_likelihood: float
+    gap: float
+    status: str
+    n_iter: int
+    family: Family
+    observations: Observations = field(repr=False)
+
+    @cached_property
+    def posterior(self) -> Floats:
+        """P(atom | observation), with a row for each observation as it was given."""
+        atoms = self.atoms.reshape(len(self.weights), -1)
+        blocks = posteriors(self.observations, self.family.divergence, self.weights, atoms)
+        return np.vstack([block for block, _ in blocks])
+
+    @property
+    def posterior_means(self) -> Floats:
+        """The empirical Bayes estimate of each observation's own mean."""
+        return self.posterior @ self.atoms
+
+
+def npmle(
+    source: Source | ArrayLike,
+    family: str | Family,
+    *,
+    exposure: ArrayLike | None = None,
+    trials: ArrayLike | None = None,
+    variance: ArrayLike | None = None,
+    tol: float = 1e-6,
+    max_iter: int | None = None,
+) -> MixingLaw:
+    """The nonparametric maximum-likelihood mixing law, with a proof.
+
+    Parameters
+    ----------
+    source : Source or array
+        The observations; a Source's weights are their counts.
+    family : str or Family
+    exposure, trials, variance : float or array of shape (n,), optional
+        Known for each observation: with "poisson", "binomial" and "gaussian" respectively.
+    tol : float
+        The gap to prove, in nats, on the summed log-likelihood. Past a million observations
+        rounding limits it to 1e-12 for each.
+    max_iter : int, optional
+    """
+    data = source if isinstance(source, Source) else Source(source)
+    law = Binomial(1) if trials is not None and family == "binomial" else families.family(family)
+    known = _known(law, len(data), exposure=exposure, trials=trials, variance=variance)
+    seen = law.observe(data.rows, "source", known)
+    used = informative(seen, data.weights)
+    share = float(data.weights[used].sum())
+    count = share * data.total
+    if not np.isfinite(count):
+        raise ValueError("the source's weights are counts here, and their sum overflows")
+    goal = float(np.clip(as_number(tol, "tol", positive=True) / count, _FINEST, tol))
+    problem = FreeProblem(
+        seen.points[used],
+        data.weights[used] / share,
+        law.divergence,
+        tol=goal,
+        max_iter=None if max_iter is None else as_count(max_iter, "max_iter"),
+        scales=None if seen.scales is None else seen.scales[used],
+    )
+    code = problem.solve(seen.beta)
+    assert code.atoms is not None
+    if code.status(goal) == "stopped":
+        message = f"out of iterations with a gap of {count * code.gap:.3g}: raise max_iter or tol"
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return MixingLaw(
+        atoms=code.atoms[:, 0] if data.points.ndim == 1 else code.atoms,
+        weights=code.marginal,
+        log_likelihood=data.total * float(data.weights @ seen.log_base) - count * code.objective,
+        gap=count * code.gap,
+        status=code.status(goal),
+        n_iter=code.n_iter,
+        family=law,
+        observations=seen,
+    )
+
+
+def _known(family: Family, n: int, **options: ArrayLike | None) -> Floats | None:
+    """The one option that was given, if it suits the family, with a value for each observation."""
+    given = {name: values for name, values in options.items() if values is not None}
+    for name in given.keys() - {family.known}:
+        takes = f"takes {family.known}=" if family.known else "takes nothing for each observation"
+        raise ValueError(f"{name}= does not go with the {family.name} family, which {takes}")
+    if not given:
+        return None
+    if isinstance(family, Gaussian) and family.variance is not None:
+        raise ValueError("the variance is given twice: with variance=, use the family 'gaussian'")
+    ((name, values),) = given.items()
+    known = as_floats(values, name)
+    if known.shape not in ((), (n,)):
+        raise ValueError(f"{name} has shape {known.shape}, but there are {n} observations")
+    return np.full(n, known)
