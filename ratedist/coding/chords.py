@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from ratedist.solvers.problem import Code, Problem
 
@@ -45,19 +46,38 @@ class Chord:
             return self.low
         return self.low if beta / self.high.beta < self.low.beta / beta else self.high
 
+    @property
+    def is_resolved(self) -> bool:
+        """Whether the ends are far enough apart for a curve's dip to show above rounding."""
+        return self.rise**2 > 100 * self._rounding
+
+    @property
+    def _rounding(self) -> float:
+        return _ROUNDING * (1 + self.high.rate + self.slope * abs(self.low.distortion))
+
     def is_straight_by(self, probe: Code) -> bool:
         """Whether ``probe``, the best code at the chord's slope, fails to dip below the chord."""
         dip = self.low.rate - probe.rate + probe.beta * (self.low.distortion - probe.distortion)
-        return dip <= _ROUNDING * (self.high.rate + probe.beta * abs(self.low.distortion))
+        return dip <= self._rounding
 
-    def cornered(self, problem: Problem, *, prove: bool) -> "Chord":
-        """The ends of the straight segment, found just either side of its slope."""
-        slope, step = self.slope, problem.tol / 10
-        low, high = (
-            problem.solve(slope * (1 + side), end if 0 < end.beta < math.inf else None, prove=prove)
-            for side, end in ((-step, self.low), (step, self.high))
+    def sharpened(self, problem: Problem, *, prove: bool) -> "Chord":
+        """A straight chord whose ends, found at nearby slopes, are made optimal at its own."""
+        return Chord(self._corner(problem, -1, prove), self._corner(problem, 1, prove))
+
+    def _corner(self, problem: Problem, side: int, prove: bool) -> Code:
+        """Every point of the segment is optimal at its slope, so a solver may slide inwards.
+
+        It does if its start has a trace of the other corner, so then start from further out.
+        """
+        end = self.low if side < 0 else self.high
+        further = (
+            problem.solve(self.slope * (1 + side * step), end, prove=False) for step in (1e-4, 1e-2)
         )
-        return Chord(low, high)
+        for start in chain([end], further):
+            code = problem.solve(self.slope, start, prove=prove)
+            if side * (code.distortion - end.distortion) <= 1e-3 * self.run:
+                return code
+        return end
 
     def mixed(self, problem: Problem, share: float, *, prove: bool = True) -> Code:
         """The code ``share`` of the way from ``low`` to ``high``."""

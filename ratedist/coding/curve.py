@@ -19,6 +19,7 @@ from ratedist.solvers.problem import Code
 from ratedist.sources.points import Source
 from ratedist.support.arguments import as_count, as_floats, as_number, refuse
 from ratedist.support.arrays import Floats
+from ratedist.support.parallel import parallel_stream
 from ratedist.support.progress import track
 from ratedist.support.units import nats_per
 
@@ -111,7 +112,7 @@ class Curve(Outcomes[Setting, Solution]):
         found: list[Code] = []
         for value in track(values.tolist(), "targets"):
             known = (*self.codes, *found[-2:])
-            found.append(find(self.setting.problem, value, known, progress=False))
+            found.append(find(self.setting.locator, value, known, progress=False))
         warn_if_stopped(found, self.setting.tol, self.unit)
         answers = np.array([getattr(self._one(code), name) for code in found])
         return float(answers[0]) if targets.ndim == 0 else answers[index].reshape(targets.shape)
@@ -180,7 +181,10 @@ def curve(
     )
     if betas is None:
         count, ceiling = as_point_count(n_points), _ceiling(setting, max_rate)
-        codes = trace(setting.problem, count, ceiling, n_jobs=n_jobs, progress=progress)
+        codes = trace(setting.locator, count, ceiling, n_jobs=n_jobs, progress=progress)
+        if method != "auto":
+            reruns = parallel_stream(setting.rerun, codes, n_jobs)
+            codes = list(track(reruns, method, len(codes), progress))
     elif n_points is None and max_rate is None:
         slopes, length = as_slopes(betas), _run_length(setting)
         codes = sweep(setting.problem, slopes, run_length=length, n_jobs=n_jobs, progress=progress)
@@ -223,7 +227,7 @@ def _ceiling(setting: Setting, max_rate: float | None) -> float | None:
     if isinstance(source, Source):
         size = len(distinct_rows(source.rows[source.weights > 0])[0]) * source.dimension
         return None if size <= _FEW_POINTS else _MAX_RATE
-    top = top_of(setting.problem)
+    top = top_of(setting.locator)
     return None if top and len(top.marginal) <= _FEW_POINTS else _MAX_RATE
 
 

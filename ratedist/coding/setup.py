@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 _FIXED_TOL = 1e-9
 _FREE_TOL = 1e-6
+_SAME_RATE = 3e-8
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +85,23 @@ class Setting:
         from ratedist.solvers.limited import LimitedProblem
 
         return LimitedProblem(free, self.n_atoms)
+
+    @cached_property
+    def locator(self) -> Problem:
+        """The problem for searches over slopes, which are too many solves for a slow method."""
+        if self.method == "auto":
+            return self.problem
+        return replace(self, method="auto", max_iter=None).problem
+
+    def rerun(self, located: Code) -> Code:
+        """The chosen method's answer at a point that `locator` found."""
+        if self.method == "auto":
+            return located
+        code = self.problem.solve(located.beta)
+        if code.converged and abs(code.rate - located.rate) > _SAME_RATE:
+            # On a straight segment a slope does not pick the point, but its bounds hold for all.
+            return replace(located, n_iter=code.n_iter, history=code.history)
+        return code
 
     def channel(self, code: Code) -> Floats:
         """The code's channel, with a row for each source point as it was given."""

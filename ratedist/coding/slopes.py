@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain, pairwise
+from typing import NamedTuple
 
 from ratedist.coding.chords import Chord
 from ratedist.coding.targets import at_rate
@@ -14,6 +15,13 @@ from ratedist.support.progress import track
 
 _MAX_PROBES = 60
 _EVENNESS = 0.05  # the bend, in radians, that a flat stretch is credited with
+
+
+class _Stretch(NamedTuple):
+    """The curve between neighbouring points, and the straight segment it is known to lie on."""
+
+    chord: Chord
+    segment: Chord | None
 
 
 def sweep(
@@ -78,28 +86,26 @@ def _points(
     if frame.run <= 0 or frame.rise <= 0:
         return
     yield top
-    stretches = [(frame, False)]  # each with whether it is known to be straight
-    while len(stretches) + 1 < n_points:
-        count = min(len(stretches) // 3 + 1, n_points - 1 - len(stretches))
-        chosen = heapq.nlargest(count, stretches, key=lambda item: _visibility(item[0], frame))
+    stretches = [_Stretch(frame, None)]
+    while (missing := n_points - 1 - len(stretches)) > 0:
+        count = min(len(stretches) // 3 + 1, missing)
+        chosen = heapq.nlargest(count, stretches, key=lambda part: _visibility(part.chord, frame))
         splits = parallel_stream(partial(_split, problem, frame), chosen, n_jobs)
-        for stretch, (codes, straight) in zip(chosen, splits, strict=True):
+        for stretch, (codes, segment) in zip(chosen, splits, strict=True):
             codes = codes[: n_points - 1 - len(stretches)]
-            ends = [stretch[0].low, *codes, stretch[0].high]
+            ends = pairwise([stretch.chord.low, *codes, stretch.chord.high])
             stretches.remove(stretch)
-            stretches += [
-                (Chord(low, high), straight is not None and _is_within(low, high, straight))
-                for low, high in pairwise(ends)
-            ]
+            stretches += [_stretch(Chord(*pair), segment) for pair in ends]
             yield from codes
 
 
-def _is_within(low: Code, high: Code, segment: Chord) -> bool:
-    slack = 1e-6 * segment.run
-    return (
-        low.distortion <= segment.low.distortion + slack
-        and high.distortion >= segment.high.distortion - slack
-    )
+def _stretch(chord: Chord, nearby: Chord | None) -> _Stretch:
+    is_on_it = nearby is not None and 0 < _middle_share(chord, nearby) < 1
+    return _Stretch(chord, nearby if is_on_it else None)
+
+
+def _middle_share(chord: Chord, segment: Chord) -> float:
+    return (segment.low.distortion - chord.low.distortion + chord.run / 2) / segment.run
 
 
 def _length(chord: Chord, frame: Chord) -> float:
@@ -116,28 +122,23 @@ def _visibility(chord: Chord, frame: Chord) -> float:
     return _length(chord, frame) * (min(middle - low, high - middle) + _EVENNESS)
 
 
-def _split(
-    problem: Problem, frame: Chord, stretch: tuple[Chord, bool]
-) -> tuple[list[Code], Chord | None]:
+def _split(problem: Problem, frame: Chord, stretch: _Stretch) -> tuple[list[Code], Chord | None]:
     """A code near the middle of a stretch, or the corners of the straight segment that is there."""
-    whole, is_straight = stretch
-    if is_straight:
-        return [whole.mixed(problem, 0.5)], whole
+    whole, segment = stretch
+    if segment is not None:
+        return [segment.mixed(problem, _middle_share(whole, segment))], segment
     length, chord = _length(whole, frame), whole
     for _ in range(_MAX_PROBES):
+        if chord.is_closed:
+            break
         probe = problem.solve(chord.slope, chord.nearer_end(chord.slope))
-        if chord.is_closed or chord.is_straight_by(probe):
+        if chord.is_straight_by(probe):
             break
         share = _length(Chord(whole.low, probe), frame) / length
         if 0.15 <= share <= 0.85:
             return [probe], None
         chord = Chord(probe, chord.high) if share < 0.5 else Chord(chord.low, probe)
-    segment = chord.cornered(problem, prove=True)
-    corners = [
-        segment.mixed(problem, share)
-        for share, rest in enumerate(
-            (Chord(whole.low, segment.low), Chord(segment.high, whole.high))
-        )
-        if _length(rest, frame) > 1e-6 * length
-    ]
-    return corners or [segment.mixed(problem, 0.5)], segment
+    segment = chord.sharpened(problem, prove=True)
+    beyond = Chord(whole.low, segment.low), Chord(segment.high, whole.high)
+    shares = [end for end in (0, 1) if _length(beyond[end], frame) > 1e-5 * length] or [0.5]
+    return [segment.mixed(problem, share) for share in shares], segment if segment.run > 0 else None

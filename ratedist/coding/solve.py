@@ -79,8 +79,8 @@ def solve(
     if target == "beta":
         code = setting.problem.solve(number)
     elif target == "D":
-        code = at_distortion(setting.problem, number)
+        code = setting.rerun(at_distortion(setting.locator, number))
     else:
-        code = at_rate(setting.problem, number * nats_per(unit))
+        code = setting.rerun(at_rate(setting.locator, number * nats_per(unit)))
     warn_if_stopped([code], setting.tol, unit)
     return Solution(setting, code)

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ratedist.coding.chords import Chord
 from ratedist.solvers.problem import Code, Problem
@@ -17,6 +18,7 @@ _MAX_SOLVES = 200
 _MAX_GROWTH = 6.0  # of the slope in one step: overshooting is dear, as atoms multiply
 _CLIMBS_BEFORE_TOP = 4
 _ROUNDING = 4e-16
+_LEAST_LEVERAGE = 1e-5
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,12 @@ class _Goal:
             return True
         if not 0 < code.beta < math.inf:
             return False
+        # Near either end of the curve a nudge moves the code very little.
+        leverage = min(1.0, max(code.rate, _LEAST_LEVERAGE))
+        height = code.beta * (code.distortion - self.floor)
         if self.is_rate:
-            return miss <= min(tol / 20, max(1e-4 * self.value, 1e-14))
-        return miss <= min(tol / 20 / code.beta, 1e-4 * (self.value - self.floor))
+            return miss <= tol / 20 * min(leverage, max(height, _LEAST_LEVERAGE))
+        return code.beta * miss <= tol / 20 * min(leverage, height)
 
 
 def at_distortion(
@@ -130,98 +135,112 @@ class _Search:
     def run(self, progress: bool | None) -> Code:
         goal, last_miss = self.goal, math.inf
         for step in track(iter(range(_MAX_SOLVES)), "slopes tried", enabled=progress):
-            best = min(self.low, self.high or self.low, key=lambda c: abs(goal.overshoot(c)))
             if math.isinf(self.low.beta):
                 return self.low
+            best = min(self.low, self.high or self.low, key=lambda c: abs(goal.overshoot(c)))
             if goal.is_near(best, self.problem.tol):
                 return self._nudged(best)
-            miss = abs(goal.level(best))
-            closing, last_miss = miss < last_miss / 2, miss
-            beta = self._interpolated()
+            miss = min(map(abs, self._logs_by_level()), default=math.inf)
             if self.high is None:
-                self._climb(beta, step)
-                continue
-            chord = Chord(self.low, self.high)
-            if closing and self.low.beta < beta < self.high.beta:
-                self._try(min(beta, _MAX_GROWTH * max(self.low.beta, self.problem.typical_beta)))
-            elif chord.is_closed or chord.is_straight_by(self._try(chord.slope)):
+                self._climb(step)
+            elif mixed := self._narrow(Chord(self.low, self.high), closing=miss < last_miss / 2):
+                return mixed
+            last_miss = miss
+        return self._within_limit()
+
+    def _within_limit(self) -> Code:
+        """The end of the bracket that keeps to the goal, where the goal itself cannot be met."""
+        return self.low if self.goal.is_rate or self.high is None else self.high
+
+    def _climb(self, step: int) -> None:
+        """Try a steeper slope, while no code is known beyond the goal."""
+        if step == _CLIMBS_BEFORE_TOP and (top := top_of(self.problem)):
+            self._add(top)
+            return
+        beta = self._interpolated()
+        self._add(self._solve(beta if beta > self.low.beta else self._stride(3.0)))
+
+    def _narrow(self, chord: Chord, *, closing: bool) -> Code | None:
+        """Try one slope inside the bracket, or else finish on a straight segment."""
+        if chord.is_closed:
+            return self._mixed(chord) or self._within_limit()
+        beta = self._interpolated()
+        if closing and chord.low.beta < beta < chord.high.beta:
+            self._add(self._solve(beta))
+        elif chord.is_resolved:
+            probe = self._solve(chord.slope)
+            if chord.is_straight_by(probe):
                 return self._mixed(chord)
-        return self._mixed(Chord(self.low, self.high)) if self.high else self.low
+            self._add(probe)
+        else:
+            self._add(self._solve(min((chord.low.beta + chord.high.beta) / 2, self._stride(2.0))))
+        return None
 
-    def _try(self, beta: float) -> Code:
+    def _stride(self, factor: float) -> float:
+        return max(factor * self.low.beta, self.problem.typical_beta)
+
+    def _solve(self, beta: float) -> Code:
         start = Chord(self.low, self.high).nearer_end(beta) if self.high else self.low
-        return self._add(self.problem.solve(beta, start if start.beta else None, prove=self.prove))
+        return self.problem.solve(beta, start if start.beta else None, prove=self.prove)
 
-    def _add(self, code: Code) -> Code:
+    def _add(self, code: Code) -> None:
         self.codes.append(code)
         if self.goal.overshoot(code) < 0:
             self.low = code
         else:
             self.high = code
-        return code
 
-    def _climb(self, beta: float, step: int) -> None:
-        """Try a steeper slope, while no code is known beyond the goal."""
-        if step == _CLIMBS_BEFORE_TOP and (top := top_of(self.problem)):
-            self._add(top)
-        elif self.low.beta == 0:
-            self._try(self.problem.typical_beta)
-        else:
-            self._try(
-                min(beta, _MAX_GROWTH * self.low.beta)
-                if beta > self.low.beta
-                else 3 * self.low.beta
-            )
+    def _logs_by_level(self) -> dict[float, float]:
+        """log β of the codes between the ends of the curve, where it determines the level."""
+        return {
+            level: math.log(code.beta)
+            for code in self.codes
+            if 0 < code.beta < math.inf and code.rate > self.codes[0].rate + 1e-15
+            if math.isfinite(level := self.goal.level(code))
+        }
 
     def _interpolated(self) -> float:
         """The slope at the goal, by inverse interpolation through the three nearest codes."""
-        foot = self.codes[0]
-        logs = {
-            self.goal.level(code): math.log(code.beta)
-            for code in self.codes
-            if 0 < code.beta < math.inf and code.rate > foot.rate + 1e-15
-        }
-        levels = sorted(filter(math.isfinite, logs), key=abs)[:3]
+        logs = self._logs_by_level()
+        levels = sorted(logs, key=abs)[:3]
         if not levels:
             return math.nan
-        if len(levels) == 1:  # at high rate D ∝ 1/β and R = ½ log β
-            return math.exp(min(logs[levels[0]] - levels[0] * (1 + self.goal.is_rate), 700))
         log_beta = sum(
             logs[level] * math.prod(other / (other - level) for other in levels if other != level)
             for level in levels
         )
-        return math.exp(min(log_beta, 700))
+        if len(levels) == 1:  # at high rate, D ∝ 1/β and R = ½ log β
+            log_beta -= levels[0] * (2 if self.goal.is_rate else 1)
+        return math.exp(min(log_beta, math.log(self._stride(_MAX_GROWTH))))
 
     def _nudged(self, code: Code) -> Code:
-        """The same marginal, at the slope that puts it on the goal."""
+        """The same marginal, at the slope that puts it on the goal if that costs little gap."""
         if not 0 < code.beta < math.inf:
             return code
 
         def moved(shift: float, prove: bool = False) -> Code:
             return self.problem.mix(code, code, 0.0, code.beta * (1 + shift), prove=prove)
 
-        shift = self._root(moved, code, -1e-3, 1e-3, 1e-7)
+        limit = min(self.problem.tol / 4, 1e-3)
+        shift = self._root(moved, code, -limit, limit)
         if shift == 0 and code.gap <= self.problem.tol:
             return code
-        return replace(
-            moved(shift, True), n_iter=code.n_iter, history=code.history, converged=code.converged
-        )
+        return replace(moved(shift, True), n_iter=code.n_iter, converged=code.converged)
 
-    def _mixed(self, chord: Chord) -> Code:
-        """The mixture of a straight segment's corners that lies on the goal."""
-        segment = chord.cornered(self.problem, prove=self.prove)
-        if not self.goal.overshoot(segment.low) < 0 <= self.goal.overshoot(segment.high):
-            segment = chord
-        start = segment.mixed(self.problem, 0.0, prove=False)
-        share = self._root(lambda s: segment.mixed(self.problem, s, prove=False), start, 0, 1, 1)
-        return self._nudged(segment.mixed(self.problem, share, prove=False))
+    def _mixed(self, chord: Chord) -> Code | None:
+        """The mixture of a segment's corners that meets the goal; None if that lies beyond one."""
+        sharp = chord.sharpened(self.problem, prove=self.prove)
+        if self.goal.overshoot(sharp.low) >= 0 or self.goal.overshoot(sharp.high) < 0:
+            self._add(sharp.low if self.goal.overshoot(sharp.low) >= 0 else sharp.high)
+            return None
+        path = partial(sharp.mixed, self.problem, prove=False)
+        code = self._nudged(path(self._root(path, path(0.0), 0.0, 1.0)))
+        return code if self.goal.is_near(code, self.problem.tol) else self._within_limit()
 
-    def _root(
-        self, path: Callable[[float], Code], start: Code, least: float, most: float, first: float
-    ) -> float:
-        """Secant steps along a nearly linear path that begins at ``start``."""
+    def _root(self, path: Callable[[float], Code], start: Code, least: float, most: float) -> float:
+        """Secant steps along a nearly linear path, which is ``start`` at 0."""
         before, miss_before = 0.0, self.goal.overshoot(start)
-        best, now = (abs(miss_before), before), first
+        best, now = (abs(miss_before), before), most
         for _ in range(6):
             if best[0] <= _ROUNDING * abs(self.goal.value):
                 break
