@@ -46,3 +46,9 @@ from .learning.kmeans import BregmanKMeans as BregmanKMeans
 from .learning.presets import InformationTheoreticClustering as InformationTheoreticClustering
 from .learning.presets import KMeans as KMeans
 from .learning.presets import LindeBuzoGray as LindeBuzoGray
+from .coding.quantiser import Quantiser as Quantiser
+from .coding.quantiser import quantise as quantise
+from .coding.capacity import Capacity as Capacity
+from .coding.capacity import capacity as capacity
+from .coding.cross_check import CrossCheck as CrossCheck
+from .coding.cross_check import cross_check as cross_check

@@ -34,15 +34,15 @@ def marginal_form(kernel: Floats, p: Floats, max_iter: int | None = None) -> Con
     return _run(problem, q, max_iter)
 
 
-def channel_form(costs: Floats, p: Floats) -> ConvexAnswer:
-    """Minimise I(X; X̂) + E costs over joint laws: the textbook form, for small problems only."""
+def channel_form(kernel: Floats, p: Floats) -> ConvexAnswer:
+    """Minimise I(X; X̂) − E log K over joint laws: the textbook form, for small problems only."""
     import cvxpy as cp
 
-    forbidden = np.isinf(costs)
-    joint = cp.Variable(costs.shape, nonneg=True)
+    forbidden = kernel <= _NEGLIGIBLE
+    joint = cp.Variable(kernel.shape, nonneg=True)
     q = cp.sum(joint, axis=0)
-    independent = p[:, None] @ cp.reshape(q, (1, costs.shape[1]), order="C")
-    cost = cp.multiply(np.where(forbidden, 0.0, costs), joint)
+    independent = p[:, None] @ cp.reshape(q, (1, kernel.shape[1]), order="C")
+    cost = cp.multiply(-np.log(np.where(forbidden, 1.0, kernel)), joint)
     rules = [cp.sum(joint, axis=1) == p, cp.sum(cp.multiply(forbidden, joint)) == 0]
     return _run(cp.Problem(cp.Minimize(cp.sum(cp.rel_entr(joint, independent) + cost)), rules), q)
 

@@ -21,6 +21,11 @@ class LowRank(Kernel):
         self.leading_left = np.ascontiguousarray(left[:leading].T)
         self.leading_right = right[:leading]
 
+    @classmethod
+    def of(cls, values: Floats) -> "LowRank":
+        """A kernel with few rows, as it is."""
+        return cls(np.eye(len(values)), values, len(values))
+
     def mix(self, q: Floats) -> Floats:
         return (q @ self.right.T) @ self.left
 

@@ -46,7 +46,7 @@ def stacked_weights(
     search = _Search(kernels, p, tol, max_iter)
     large = kernels.shape[2] > _STACKED
     with np.errstate(all="ignore"):  # a trial that breaks down fails its certificate
-        if tol >= _LOOSE and start is None:
+        if tol >= _LOOSE:
             search.sweep(_LOOSE_SWEEPS, finish=True)
         smooth = large and search.open.any() and low_rank.is_smooth(kernels[0], int(p.argmax()))
         if start is not None and not smooth:
@@ -136,7 +136,7 @@ class _Search:
         n, m = self.values.shape
         width = self.kernel.width if isinstance(self.kernel, Banded) else m / 2
         if n <= width:
-            compressed = low_rank.LowRank(np.eye(n), self.values, n)
+            compressed = low_rank.LowRank.of(self.values)
         else:
             compressed = low_rank.compress(self.values, int(min(0.8 * width, _LARGEST_RANK)))
         if compressed is not None:

@@ -1,0 +1,176 @@
+"""The front door for channel capacity, and its result."""
+
+import warnings
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ratedist.coding.report import Report, as_json
+from ratedist.solvers.capacity import Channel, blahut_arimoto, interior_point
+from ratedist.solvers.fixed import check_size
+from ratedist.support.arguments import as_choice, as_count, as_floats, as_number, refuse
+from ratedist.support.arrays import Booleans, Floats
+from ratedist.support.errors import ConvergenceWarning
+from ratedist.support.progress import track
+from ratedist.support.threads import one_blas_thread
+from ratedist.support.units import nats_per
+
+_METHODS = {"auto": (interior_point, 200), "blahut-arimoto": (blahut_arimoto, 100_000)}
+_ROW_SUM_ERROR = 1e-6  # allows for single precision
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Capacity(Report):
+    """What `ratedist.capacity` returns.
+
+    Attributes
+    ----------
+    capacity : float
+        The mutual information that `input` achieves, in `unit`.
+    input : array of shape (n_inputs,)
+        The probability of each input.
+    gap : float
+        Proven: the true capacity lies between `capacity` and ``capacity + gap``.
+    status : str
+        ``"optimal"`` (gap ≤ tol) or ``"stopped"``.
+    cost : float or None
+        The expected cost of `input`.
+    history : array of shape (n_iter, 2)
+        The lower and upper bound at each step.
+    unit : str
+    """
+
+    capacity: float
+    input: Floats
+    gap: float
+    status: str
+    cost: float | None
+    history: Floats
+    unit: str
+
+    @property
+    def n_iter(self) -> int:
+        """The number of iterations."""
+        return len(self.history)
+
+    def columns(self) -> dict[str, Any]:
+        """Each input's number and probability."""
+        return {"letter": np.arange(len(self.input)), "input": self.input}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The numbers and the input law, ready for `json.dumps`."""
+        names = ("capacity", "input", "gap", "status", "cost", "n_iter", "unit")
+        return {name: as_json(getattr(self, name)) for name in names}
+
+    def __repr__(self) -> str:
+        return (
+            f"Capacity({self.capacity:.6g} {self.unit}, gap={self.gap:.2g}, status={self.status!r})"
+        )
+
+
+def capacity(
+    channel: ArrayLike,
+    *,
+    cost: ArrayLike | None = None,
+    budget: float | None = None,
+    method: str = "auto",
+    tol: float | None = None,
+    max_iter: int | None = None,
+    unit: str = "bits",
+) -> Capacity:
+    """Maximise I(X;Y) over input laws whose expected cost is within a budget.
+
+    Parameters
+    ----------
+    channel : array of shape (n_inputs, n_outputs)
+        P(output | input): each row sums to 1.
+    cost : array of shape (n_inputs,), optional
+        The cost of each input; ``inf`` forbids it. Give it with ``budget``.
+    budget : float, optional
+        The most that the expected cost may be.
+    method : {"auto", "blahut-arimoto"}
+        An interior-point method, or the classic iteration.
+    tol : float, default 1e-9
+        The gap to reach, in ``unit``.
+    max_iter : int, optional
+    unit : {"bits", "nats"}
+
+    Returns
+    -------
+    Capacity
+
+    Examples
+    --------
+    >>> import ratedist as rd
+    >>> round(rd.capacity([[0.9, 0.1], [0.1, 0.9]]).capacity, 6)
+    0.531004
+    """
+    scale = nats_per(unit)
+    iterate, steps = _METHODS[as_choice(method, "method", _METHODS)]
+    steps = steps if max_iter is None else as_count(max_iter, "max_iter")
+    tol = as_number(1e-9 if tol is None else tol, "tol", positive=True)
+    matrix = _as_channel(channel)
+    costs = None if cost is None else as_floats(cost, "cost", allow_inf=True)
+    usable, excess = _affordable(len(matrix), costs, budget)
+
+    bounds = []
+    with one_blas_thread():
+        brackets = iterate(Channel(matrix[usable], excess), 0.99 * tol * scale)
+        for last in track(islice(brackets, steps), "steps"):
+            bounds.append((last.lower / scale, last.upper / scale))
+    law = np.zeros(len(matrix))
+    law[usable] = last.law
+    gap = bounds[-1][1] - bounds[-1][0]
+    if gap > tol:
+        advice = f"a gap of {gap:.3g} {unit}, above tol={tol:g}: raise max_iter or tol"
+        warnings.warn(f"capacity stopped with {advice}", ConvergenceWarning, stacklevel=2)
+    spent = None if costs is None else float(last.law @ costs[usable])
+    status = "optimal" if gap <= tol else "stopped"
+    return Capacity(bounds[-1][0], law, gap, status, spent, np.array(bounds), unit)
+
+
+def _as_channel(channel: ArrayLike) -> Floats:
+    matrix = as_floats(channel, "channel")
+    if matrix.ndim != 2 or matrix.size == 0:
+        raise ValueError(
+            "channel must be a matrix with a row for each input and a column for each output, "
+            f"not an array of shape {matrix.shape}"
+        )
+    check_size(*matrix.shape)
+    refuse(matrix < 0, matrix, "channel", "probabilities cannot be negative")
+    refuse(matrix > 1 + _ROW_SUM_ERROR, matrix, "channel", "divide each row by its sum")
+    sums = matrix.sum(axis=1)
+    if (wrong := np.abs(sums - 1) > _ROW_SUM_ERROR).any():
+        is_transposed = np.allclose(matrix.sum(axis=0), 1, atol=_ROW_SUM_ERROR)
+        advice = "its columns do, so transpose it" if is_transposed else "divide each by its sum"
+        raise ValueError(
+            f"each row of channel (axis 1, the outputs of one input) must sum to 1, but row "
+            f"{wrong.argmax()} sums to {sums[wrong.argmax()]:.12g}: {advice}"
+        )
+    return np.asarray(matrix / sums[:, None])
+
+
+def _affordable(n: int, costs: Floats | None, budget: object) -> tuple[Booleans, Floats]:
+    """The inputs that can be used, and what each costs above the budget: −1 if that never binds."""
+    if costs is None and budget is None:
+        return np.ones(n, bool), -np.ones(n)
+    if costs is None or budget is None:
+        raise ValueError(
+            "give cost and budget together: a cost for each input, and its mean's limit"
+        )
+    if costs.shape != (n,):
+        raise ValueError(
+            f"cost must have shape ({n},), one for each row of channel, not {costs.shape}"
+        )
+    refuse(costs == -np.inf, costs, "cost", "only +inf may mark a forbidden input")
+    limit = as_floats(budget, "budget", allow_inf=True)
+    if limit.ndim:
+        raise TypeError(f"budget must be a single number, not an array of shape {limit.shape}")
+    if limit < costs.min() or np.isinf(costs).all():
+        raise ValueError(f"budget is {limit:g}, but the cheapest input costs {costs.min():g}")
+    usable = costs == limit if limit == costs.min() else np.isfinite(costs)
+    excess = costs[usable] - limit
+    return usable, excess if excess.max() > 0 else -np.ones(len(excess))
