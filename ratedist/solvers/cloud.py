@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ratedist.geometry.divergence import Divergence
+from ratedist.geometry.remainders import quiet
+from ratedist.geometry.separable import Separable
 from ratedist.solvers.assignment import quiet_log, soft_assign
 from ratedist.support.arrays import Floats
 
@@ -43,9 +45,7 @@ class Cloud:
         # The product expands d around this anchor, which must not have rounded onto an edge.
         margin = (self.high - self.low) * 1e-9
         self._anchor = np.clip(self.mean, self.low + margin, self.high - margin)
-        self._to_anchor = np.concatenate(
-            [divergence.between(self.rows(b), self._anchor) for b in self.blocks(self.dimension)]
-        )
+        self._to_anchor = self._between(self._anchor)
         self._largest = float(self._to_anchor.max())
         self.largest_scale = 1.0 if scales is None else float(scales.max())
         ends = np.column_stack([np.ones(self.size), self._to_anchor])
@@ -58,6 +58,20 @@ class Cloud:
 
     def _dense(self, array: Any) -> Floats:
         return array if self.dense else array.toarray()  # type: ignore[no-any-return]
+
+    @quiet
+    def _between(self, y: Floats) -> Floats:
+        """d(xᵢ, y), in time proportional to the stored entries where the divergence allows."""
+        divergence = self.divergence
+        if self.dense or not isinstance(divergence, Separable):
+            blocks = self.blocks(self.dimension)
+            return np.concatenate([divergence.between(self.rows(b), y) for b in blocks])
+        # A column without zeros adds nothing here, and 0 may be far from it or outside the domain.
+        full = np.bincount(self.points.indices, minlength=self.dimension) == self.size
+        at_zero = divergence.terms(np.where(full, y, 0.0), y)
+        stored = self.points.copy()
+        stored.data = divergence.terms(stored.data, y[stored.indices]) - at_zero[stored.indices]
+        return np.maximum(at_zero.sum() + stored @ np.ones(self.dimension), 0.0)
 
     def rows(self, index: Any) -> Floats:
         """The chosen points, as a dense array."""
@@ -143,6 +157,7 @@ class _Scores:
         self.atoms = inside = atoms.reshape(-1, cloud.dimension)
         divergence, anchor = cloud.divergence, cloud._anchor
         slopes = divergence.natural(inside, anchor)
+        slopes[:, cloud.low == cloud.high] = 0.0  # x − z is 0 there, and z may be on an edge
         self.edges = None
         if not np.isfinite(slopes).all():
             # On an edge the gradient is infinite. Go by the anchor's coordinate: on that face,
