@@ -52,3 +52,8 @@ from .coding.capacity import Capacity as Capacity
 from .coding.capacity import capacity as capacity
 from .coding.cross_check import CrossCheck as CrossCheck
 from .coding.cross_check import cross_check as cross_check
+from . import closed_forms as closed_forms
+from .coding.bound import shannon_bregman_bound as shannon_bregman_bound
+from .coding.information import InformationLoss as InformationLoss
+from .coding.information import bregman_information as bregman_information
+from .coding.information import information_loss as information_loss

@@ -11,8 +11,7 @@ from scipy.linalg import lapack
 
 from ratedist.geometry.distortion import Absolute
 from ratedist.solvers.assignment import soft_assign
-from ratedist.solvers.certificate import gap_from
-from ratedist.solvers.interior import advance, first_point
+from ratedist.solvers.interior import follow_path, gaps, pruned
 from ratedist.solvers.kernels import Kernel, Solver
 from ratedist.solvers.problem import Code, Problem
 from ratedist.solvers.staged import assigned
@@ -108,17 +107,16 @@ class AbsoluteProblem(Problem):
         if best.gap <= self.tol / 100:
             return best
         kernel, p = _LaplaceKernel(self.points, beta), self.p[None]
-        point, q, least, n_iter = first_point(kernel, p, p), self.median, best.gap, 0
-        # R and D settle later than F does, so the steps go on well past the tolerance.
-        while least > self.tol / 1000 and n_iter < self.max_iter:
-            point, n_iter = advance(kernel, p, point), n_iter + 1
-            marginal = point.q / point.q.sum()
-            gap = gap_from(kernel.pull(p / kernel.mix(marginal)))[0]
-            if gap < least:
-                q, least = marginal[0], gap
-            elif least <= self.tol:
-                break
-        return self._code(beta, q, n_iter)
+        with np.errstate(all="ignore"):  # a trial that breaks down fails its certificate
+            # R and D settle later than F does, so the path is followed well past the tolerance.
+            end, (n_iter,) = follow_path(kernel, p, p, self.tol / 100, self.max_iter)
+            for q in (pruned(kernel, end)[0], end.q[0]):
+                if np.isfinite(q).all():
+                    code = self._code(beta, q / q.sum(), int(n_iter))
+                    if code.gap <= self.tol:
+                        return code
+                    best = min(code, best, key=lambda found: found.gap)
+        return best
 
     def mix(self, first: Code, second: Code, share: float, beta: float, *, prove: bool) -> Code:
         marginal = (1 - share) * self._on_points(first) + share * self._on_points(second)
@@ -137,9 +135,9 @@ class AbsoluteProblem(Problem):
         objective, rate, distortion = measure_code(self.points, self.p, self.points, q, beta)
         kernel = _LaplaceKernel(self.points, beta)
         with np.errstate(all="ignore"):
-            gap = float(gap_from(kernel.pull(self.p / kernel.mix(q[None])))[0])
+            gap = float(gaps(kernel, self.p, q[None])[0])
         gap = math.inf if math.isnan(gap) else gap
-        converged = gap <= self.tol or n_iter < self.max_iter
+        converged = gap <= self.tol
         return Code(
             beta, q, self.points[:, None], rate, distortion, objective, gap, converged, n_iter
         )

@@ -29,7 +29,7 @@ class IntegratedProblem(StagedProblem[Quadrature]):
             )
         super().__init__(line.distribution, line.divergence, tol, max_iter)
         self.line = line
-        self.typical_beta = 1.5 / _bulk_information(line)
+        self.typical_beta = line.typical_beta
 
     def solve(self, beta: float, start: Code | None = None, *, prove: bool = True) -> Code:
         if math.isinf(beta):
@@ -99,12 +99,3 @@ class IntegratedProblem(StagedProblem[Quadrature]):
             nodes=extended(rule.nodes.rows, rule.nodes.weights),
             quadrature_error=code.quadrature_error + sum(tail.error for tail in rule.tails),
         )
-
-
-def _bulk_information(line: Line) -> float:
-    """The Bregman information without the far tails, which can hold nearly all of it."""
-    x, weights, _ = line.panels.points()
-    below = np.cumsum(weights)
-    bulk = (below > 1e-3) & (below - weights < 1 - 1e-3)
-    spread = lump(line, x[bulk], weights[bulk], np.zeros(bulk.sum(), dtype=int)).spreads[0]
-    return float(spread or line.information or 1.0)

@@ -58,6 +58,16 @@ class Line:
         """E d(X, EX), which may be infinite."""
         return self.panels.expectation(self._to_mean) if math.isfinite(self.mean) else math.inf
 
+    @cached_property
+    def typical_beta(self) -> float:
+        """From the information without the far tails, which can hold nearly all of it."""
+        x, weights, _ = self.panels.points()
+        below = np.cumsum(weights)
+        bulk = (below > 1e-3) & (below - weights < 1 - 1e-3)
+        x, weights = x[bulk], weights[bulk] / weights[bulk].sum()
+        information = float(weights @ self.between(x, x[0] + weights @ (x - x[0])))
+        return 1.5 / (information or self.information or 1.0)
+
     def _to_mean(self, x: Floats) -> Floats:
         return self.between(x, np.array(self.mean))
 
@@ -69,6 +79,18 @@ class Line:
     def kernel_width(self, x: Floats, beta: float) -> Floats:
         """1/√(βφ''(x)), the standard deviation of a narrow kernel."""
         return 1 / np.sqrt(beta * self.divergence.curvature(x[:, None], np.eye(1))[:, 0, 0])
+
+    def kernel_size(self, x: Floats, beta: float) -> tuple[Floats, Floats]:
+        """The log of a narrow kernel's integral or lattice sum, and the mean of βd under it."""
+        widths = np.clip(self.kernel_width(x, beta), 1e-150, 1e150)
+        log_sizes, energies = np.log(widths * np.sqrt(2 * np.pi)), np.full(len(x), 0.5)
+        if self.distribution.is_discrete:
+            narrow = widths < 1.2  # for wider kernels the sum is the integral, to 12 digits
+            exponents = (np.arange(-9, 10) / widths[narrow, None]) ** 2 / 2
+            sizes = np.exp(-exponents).sum(axis=1)
+            log_sizes[narrow] = np.log(sizes)
+            energies[narrow] = (exponents * np.exp(-exponents)).sum(axis=1) / sizes
+        return log_sizes, energies
 
     @quiet
     def distance(self, a: Floats, b: Floats, beta: float) -> Floats:

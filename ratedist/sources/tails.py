@@ -97,13 +97,6 @@ def tail_costs(
     x, weights, densities = panels.points()
     kept = core_share(tails, x)
     x, weights, densities, kept = (values[kept < 1] for values in (x, weights, densities, kept))
-    widths = np.clip(line.kernel_width(x, beta), 1e-150, 1e150)
-    log_sizes, energies = np.log(widths * np.sqrt(2 * np.pi)), np.full(len(x), 0.5)
-    if panels.lattice:  # a narrow kernel's sum over the integers is not its integral
-        narrow = widths < 1.2
-        exponents = (np.arange(-9, 10) / widths[narrow, None]) ** 2 / 2
-        sizes = np.exp(-exponents).sum(axis=1)
-        log_sizes[narrow] = np.log(sizes)
-        energies[narrow] = (exponents * np.exp(-exponents)).sum(axis=1) / sizes
+    log_sizes, energies = line.kernel_size(x, beta)
     costs = xlogy(kept, kept) - (1 - kept) * (log_sizes + np.log(densities))
     return float(weights @ costs), float((weights * (1 - kept)) @ energies / beta)

@@ -1,0 +1,113 @@
+"""Rate–distortion functions known in closed form, to draw beside a computed curve.
+
+Each takes a distortion ``D`` (a number or an array) and returns the rate in ``unit``, in the
+same shape.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import digamma, entr, gammaln, polygamma
+
+from ratedist.support.arguments import as_floats, as_number, as_weights, normalised, refuse
+from ratedist.support.arrays import Floats
+from ratedist.support.units import nats_per
+
+__all__ = [
+    "bernoulli",
+    "gamma",
+    "gaussian",
+    "hamming",
+    "inverse_gaussian",
+    "laplace",
+    "reverse_waterfilling",
+]
+
+
+def bernoulli(D: ArrayLike, p: float = 0.5, *, unit: str = "bits") -> float | Floats:
+    """h(p) − h(D): a coin with P(1) = ``p``, under ``"hamming"``."""
+    p = as_number(p, "p")
+    if p > 1:
+        raise ValueError(f"p is a probability, so it cannot be {p:g}")
+    return hamming(D, [1 - p, p], unit=unit)
+
+
+def hamming(D: ArrayLike, pmf: ArrayLike, *, unit: str = "bits") -> float | Floats:
+    """Erokhin's curve: any probabilities or counts, under ``"hamming"``."""
+    p = np.sort(normalised(as_weights(pmf, "pmf")))[::-1]
+    others, unused = np.arange(len(p)), np.append(np.cumsum(p[::-1])[-2::-1], 0.0)
+    drops = unused + others * p  # the distortion at which each letter goes out of use
+
+    def rate(D: Floats) -> Floats:
+        last = np.maximum(np.searchsorted(-drops, -D, side="left") - 1, 0)
+        level = (D - unused[last]) / np.maximum(last, 1)
+        rates = np.cumsum(entr(p))[last] - entr(1 - D) - last * entr(level)
+        return np.where(last > 0, rates, 0.0)
+
+    return _evaluate(rate, D, unit)
+
+
+def gaussian(D: ArrayLike, variance: float = 1.0, *, unit: str = "bits") -> float | Floats:
+    """½·log(variance/D), under ``"squared"``. For ``"half-squared"``, halve the variance."""
+    return reverse_waterfilling(D, [as_number(variance, "variance", positive=True)], unit=unit)
+
+
+def reverse_waterfilling(
+    D: ArrayLike, variances: ArrayLike, *, unit: str = "bits"
+) -> float | Floats:
+    """Independent normals under ``"squared"``; for correlated ones, pass the eigenvalues."""
+    ordered = np.sort(as_weights(variances, "variances"))
+    ordered = ordered[ordered > 0]
+    above, below = np.arange(len(ordered), 0, -1), np.append(0.0, np.cumsum(ordered)[:-1])
+    logs = np.cumsum(np.log(ordered)[::-1])[::-1]
+
+    def rate(D: Floats) -> Floats:
+        k = np.minimum(np.searchsorted(below + above * ordered, D), len(ordered) - 1)
+        rates: Floats = (logs[k] - above[k] * np.log((D - below[k]) / above[k])) / 2
+        return rates
+
+    return _evaluate(rate, D, unit)
+
+
+def laplace(D: ArrayLike, scale: float = 1.0, *, unit: str = "bits") -> float | Floats:
+    """log(scale/D): Laplace's law, under ``"absolute"``."""
+    scale = as_number(scale, "scale", positive=True)
+    return _evaluate(lambda D: np.log(scale) - np.log(D), D, unit)
+
+
+def gamma(D: ArrayLike, shape: float, *, unit: str = "bits") -> float | Floats:
+    """A gamma law of any scale, under ``"itakura-saito"``.
+
+    The rate is T(β) − T(shape), with T(t) = t·ψ(t) − t − log Γ(t) and log β − ψ(β) = D.
+    """
+    shape = as_number(shape, "shape", positive=True)
+
+    def height(t: Floats, D: Floats) -> Floats:
+        """t·log t − t − log Γ(t) − tD, which peaks at β, so an error in β hardly moves it."""
+        stirling = np.log(t / (2 * np.pi)) / 2 - 1 / (12 * t)
+        return np.where(t < 1e4, t * np.log(t) - t - gammaln(t), stirling) - t * D
+
+    def rate(D: Floats) -> Floats:
+        beta = 1 / (2 * D) + 1 / 6
+        for _ in range(8):  # Newton's method in 1/β, in which the equation is nearly linear
+            miss, slope = np.log(beta) - digamma(beta) - D, beta * (beta * polygamma(1, beta) - 1)
+            beta = np.where(beta < 1e4, 1 / (1 / beta - miss / slope), beta)
+        foot = np.log(shape) - digamma(shape) if shape < 1e4 else (1 + 1 / (6 * shape)) / shape / 2
+        rates = height(beta, D) - height(np.array(shape), foot)
+        return np.where(D == 0, np.inf, np.where(foot > D, rates, 0.0))
+
+    return _evaluate(rate, D, unit)
+
+
+def inverse_gaussian(D: ArrayLike, shape: float, *, unit: str = "bits") -> float | Floats:
+    """½·log(1/(shape·D)): an inverse Gaussian law of any mean, under ``"inverse"``."""
+    return gaussian(D, 1 / as_number(shape, "shape", positive=True), unit=unit)
+
+
+def _evaluate(rate: Callable[[Floats], Floats], D: ArrayLike, unit: str) -> float | Floats:
+    scale, targets = nats_per(unit), as_floats(D, "D", allow_inf=True)
+    refuse(targets < 0, targets, "D", "a distortion cannot be negative")
+    with np.errstate(all="ignore"):
+        rates: Floats = np.maximum(rate(targets), 0.0) / scale
+    return rates if targets.ndim else float(rates)

@@ -1,0 +1,123 @@
+"""The Shannon–Bregman lower bound on R(D)."""
+
+import math
+from functools import cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import entr
+
+from ratedist.coding.minorants import Minorant, merged, minorants
+from ratedist.coding.setup import pose
+from ratedist.geometry.distortion import Absolute, Hamming
+from ratedist.geometry.divergence import Divergence
+from ratedist.geometry.remainders import quiet
+from ratedist.sources.distribution import Distribution
+from ratedist.sources.points import Source
+from ratedist.support.arguments import as_floats, refuse
+from ratedist.support.arrays import Floats
+from ratedist.support.progress import track
+from ratedist.support.units import nats_per
+
+_FARTHEST = 1000  # octaves from a slope of 1
+_GRID = 0.25  # octaves between the slopes that all values of D share
+_STENCIL = np.arange(-2, 3)
+_TO_QUARTIC = np.linalg.inv(np.vander(_STENCIL))
+
+
+def shannon_bregman_bound(
+    source: object, divergence: object, D: ArrayLike, *, unit: str = "bits"
+) -> float | Floats:
+    """A lower bound on R(D): the best of the lines H(X) + E log f(X) − γD, and 0.
+
+    Here f normalises the kernel exp(−γ·d) of the divergence. The bound equals R(D) exactly when
+    the source is a mixture of those kernels. Where no formula for f is known, it is found
+    numerically, erring on the safe side. For samples the bound is that of their empirical law.
+
+    Parameters
+    ----------
+    source : Source, distribution of ``scipy.stats``, or pmf
+    divergence : name or object
+        A Bregman divergence; or ``"hamming"``, ``"absolute"`` or a matrix, for Shannon's bound.
+    D : float or array
+        Distortions.
+    unit : {"bits", "nats"}
+
+    Returns
+    -------
+    float, or array in the shape of ``D``
+    """
+    if callable(divergence) and not isinstance(divergence, Divergence | Hamming | Absolute):
+        raise TypeError(
+            "no bound is known for a callable distortion: pass a Bregman divergence, 'hamming', "
+            "'absolute' or a matrix"
+        )
+    setting, targets = pose(source, divergence, unit=unit), as_floats(D, "D", allow_inf=True)
+    checked, measure, scale = setting.source, setting.measure, nats_per(unit)
+    parts = [_Envelope(minorant) for minorant in minorants(checked, measure)]
+    is_matrix = isinstance(measure, np.ndarray)
+    refuse((targets < 0) & (not is_matrix), targets, "D", "a distortion cannot be negative")
+
+    def bound(target: float) -> float:
+        if target == 0 and not is_matrix:
+            return _lossless_rate(checked)
+        return 0.0 if target == math.inf else max(0.0, *(part.at(target) for part in parts))
+
+    distinct, index = np.unique(targets, return_inverse=True)
+    bounds = np.array([bound(target) for target in track(distinct.tolist(), "distortions")]) / scale
+    return bounds[index].reshape(targets.shape) if targets.ndim else float(bounds[0])
+
+
+def _lossless_rate(source: Source | Distribution) -> float:
+    if isinstance(source, Source):
+        return float(entr(merged(source).weights).sum())
+    return source.entropy() if source.is_discrete else math.inf
+
+
+class _Envelope:
+    """The highest of one minorant's lines. Each is a bound, so an imperfect search is safe.
+
+    Slopes are 2**u. The search for one D does not depend on the others, but shares their values.
+    """
+
+    def __init__(self, minorant: Minorant) -> None:
+        self.is_formula = minorant.is_formula
+        self.start = float(np.clip(round(math.log2(minorant.typical)), -_FARTHEST, _FARTHEST))
+        self.value = cache(quiet(lambda u: minorant.value(2.0**u)))
+
+    def at(self, D: float) -> float:
+        """The bound at D, before it is clipped at 0."""
+
+        def line(u: float) -> float:
+            return float(self.value(u) - 2.0**u * D) if abs(u) <= _FARTHEST else -math.inf
+
+        # Some lattice forms hold only from a certain slope upward.
+        starts = (self.start + k for k in range(32 if self.is_formula else 1))
+        u = next((u for u in starts if line(u) > -math.inf), None)
+        if u is None:
+            return -math.inf
+        while max(line(u - 1), line(u + 1)) > line(u) + (0.0 if self.is_formula else 1e-6):
+            u = max(u - 1, u + 1, key=line)
+        for step in (2 * _GRID, _GRID):
+            u = max(u, u - step, u + step, key=line)
+        if not self.is_formula:
+            return line(u)
+        heights = np.array([line(u + _GRID * k) for k in _STENCIL])
+        if np.isfinite(heights).all():
+            offset, expected = _summit(heights)
+            if abs(line(u + _GRID * offset) - expected) < 1e-6:
+                return max(line(u), line(u + _GRID * offset))
+        for halvings in range(1, 36):  # at a kink
+            u = max(u, u - _GRID / 2**halvings, u + _GRID / 2**halvings, key=line)
+        return line(u)
+
+
+def _summit(heights: Floats) -> tuple[float, float]:
+    """Where the quartic through five heights peaks, near the middle one, and how high."""
+    a, b, c, d, e = (_TO_QUARTIC @ heights).tolist()
+    t = 0.0
+    for _ in range(4):
+        bend = (12 * a * t + 6 * b) * t + 2 * c
+        if bend < 0:
+            t = min(max(t - (((4 * a * t + 3 * b) * t + 2 * c) * t + d) / bend, -1), 1)
+    return t, (((a * t + b) * t + c) * t + d) * t + e

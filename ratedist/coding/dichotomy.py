@@ -1,0 +1,86 @@
+"""Whether a point of R(D) is on the Shannon–Bregman bound, or has a finite alphabet, or neither.
+
+A quadrature always yields finitely many atoms, so their number proves nothing. The answer comes
+from the source's law instead: in one dimension, a bound that is not tight leaves a discrete
+alphabet, and that alphabet must be infinite if a tail of the source outlasts the kernel.
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from ratedist.coding.minorants import Minorant, minorants
+from ratedist.geometry.distortion import Distortion, Hamming
+from ratedist.geometry.divergence import Divergence
+from ratedist.geometry.remainders import quiet
+from ratedist.solvers.problem import Code
+from ratedist.sources.distribution import Distribution, MultivariateNormal, Univariate
+from ratedist.sources.factors import factors_of
+from ratedist.sources.points import Source
+from ratedist.support.arrays import Floats
+
+
+def regime(
+    source: Source | Distribution,
+    measure: Distortion | Floats,
+    code: Code,
+    tol: float,
+    *,
+    is_fixed: bool = False,
+) -> str:
+    """``"tight"`` within ``tol`` nats; else ``"finite"`` or ``"neither"``."""
+    if _is_tight(source, measure, code, tol):
+        return "tight"
+    if isinstance(source, Source) or is_fixed or code.beta == 0:
+        return "finite"
+    assert isinstance(measure, Distortion)
+    if code.beta == math.inf:
+        assert isinstance(source, Univariate)
+        return "finite" if np.isfinite(source.support).all() else "neither"
+    if isinstance(measure, Hamming):  # only letters above a certain probability are used
+        return "finite"
+    if isinstance(source, MultivariateNormal):
+        lines = factors_of(source, measure).lines
+        is_finite = all(_has_light_tails(n.distribution, n.divergence, code.beta) for n in lines)
+    else:
+        assert isinstance(source, Univariate)
+        # Other kernels are not analytic, and a density may then keep a continuum of atoms.
+        is_discrete = isinstance(measure, Divergence) or source.is_discrete or code.rate <= tol
+        is_finite = is_discrete and _has_light_tails(source, measure, code.beta)
+    return "finite" if is_finite else "neither"
+
+
+@lru_cache(maxsize=1)  # the points of a curve ask in turn
+def _formulas(source: Source | Distribution, measure: Distortion) -> list[Minorant]:
+    return [minorant for minorant in minorants(source, measure) if minorant.is_formula]
+
+
+@quiet
+def _is_tight(
+    source: Source | Distribution, measure: Distortion | Floats, code: Code, tol: float
+) -> bool:
+    if not 0 < code.beta < math.inf:
+        return False
+    known = (
+        _formulas(source, measure)
+        if isinstance(measure, Distortion)
+        else minorants(source, measure)
+    )
+    bound = max((minorant.value(code.beta) for minorant in known), default=-math.inf)
+    # At a tiny slope F itself is below the tolerance, which shows nothing.
+    return code.objective - bound <= min(tol + code.quadrature_error, 1e-3 * code.objective)
+
+
+@quiet
+def _has_light_tails(source: Univariate, measure: Distortion, beta: float) -> bool:
+    """Whether each tail falls faster than the kernel, as far out as it can be computed."""
+    centre = source.quantile([[0.5]])
+    for edges in source.panels.tails:
+        end = centre[0] if abs(edges[2]) > abs(edges[1]) else 0.0
+        falls = -np.diff(np.log(source.density(edges) * np.abs(edges - end)))
+        rises = beta * np.diff(measure.between(edges[:, None], centre))
+        ratios = falls / rises
+        if (rises > 1e-3 * beta).all() and not (ratios[1] > 1 and ratios[1] > 0.9 * ratios[0]):
+            return False
+    return True

@@ -1,0 +1,176 @@
+"""Bregman information, and distortion as its loss."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ratedist.coding.setup import pose
+from ratedist.coding.solution import Solution
+from ratedist.geometry import registry
+from ratedist.geometry.divergence import Divergence
+from ratedist.geometry.remainders import times
+from ratedist.solvers.cloud import Cloud
+from ratedist.sources.distribution import Distribution, MultivariateNormal, Univariate
+from ratedist.sources.factors import factors_of
+from ratedist.sources.line import Line
+from ratedist.sources.points import Source
+from ratedist.support.arguments import as_floats, as_points, refuse
+from ratedist.support.arrays import Floats
+
+
+@dataclass(frozen=True)
+class InformationLoss:
+    """The terms of E d(X, X̂) = Iφ(X) − Iφ(X̂) + residual, in units of distortion.
+
+    Attributes
+    ----------
+    distortion : float
+        E d(X, X̂).
+    source_information, reproduction_information : float
+        Iφ(X) and Iφ(X̂).
+    residual : float
+        Iφ(X̂) − Iφ(m) + E d(m, X̂), where m = E[X | X̂]. It is 0 if each reproduction point is its
+        own centroid m, and can otherwise have either sign.
+    displacement : float
+        E d(m, X̂): the distortion that moving the points to their centroids would save.
+    """
+
+    distortion: float
+    source_information: float
+    reproduction_information: float
+    residual: float
+    displacement: float
+
+
+def bregman_information(source: object, divergence: object) -> float:
+    """Iφ(X) = E d(X, EX) = Eφ(X) − φ(EX): the least distortion at rate 0.
+
+    It is the variance for ``"squared"``, and the mutual information in nats for ``"kl"`` on the
+    rows of a channel. A heavy-tailed distribution may give ``inf``.
+
+    Parameters
+    ----------
+    source : Source, or distribution of ``scipy.stats``
+    divergence : name or object
+    """
+    measure = registry.divergence(divergence)
+    return _source_information(pose(source, measure).source, measure)
+
+
+def information_loss(
+    source: object,
+    divergence: object = None,
+    channel: ArrayLike | None = None,
+    reproduction: ArrayLike | None = None,
+) -> InformationLoss:
+    """Split a code's distortion into the Bregman information that it loses, and a residual.
+
+    Parameters
+    ----------
+    source : Solution or Source
+        A solution goes alone.
+    divergence : name or object
+    channel : array of shape (n, m)
+        P(reproduction | source point), with a row for each point.
+    reproduction : array of shape (m,) or (m, d), optional
+        The centroids by default.
+    """
+    if isinstance(source, Solution):
+        if not (divergence is None and channel is None and reproduction is None):
+            raise TypeError("a solution brings its own divergence and channel: pass it alone")
+        return _of_solution(source)
+    if divergence is None or channel is None:
+        raise TypeError("give a solution, or else a source, a divergence and a channel")
+    measure = registry.divergence(divergence)
+    points = pose(source, measure).source
+    if not isinstance(points, Source):
+        raise TypeError(
+            "a channel needs an rd.Source with a point for each row, not a distribution"
+        )
+    posterior = _as_channel(channel, len(points)).T
+    marginal, centroids = Cloud(points.rows, points.weights, measure).centroids(posterior)
+    atoms = centroids if reproduction is None else as_points(reproduction, "reproduction")
+    if atoms.shape != centroids.shape:
+        raise ValueError(
+            f"reproduction has shape {atoms.shape}, but needs {centroids.shape}: a point for each "
+            "column of channel"
+        )
+    measure.check(atoms, "reproduction")
+    joint = posterior.T * points.weights[:, None]
+    with np.errstate(invalid="ignore"):
+        distortion = float(times(joint, measure.matrix(points.rows, atoms)).sum())
+    return _split(points, measure, distortion, marginal, centroids, atoms)
+
+
+def _as_channel(channel: ArrayLike, n: int) -> Floats:
+    rows = as_floats(channel, "channel")
+    if rows.ndim != 2 or len(rows) != n:
+        raise ValueError(
+            f"channel has shape {rows.shape}, but needs a row for each of the {n} source points"
+        )
+    refuse(rows < 0, rows, "channel", "probabilities cannot be negative")
+    sums = rows.sum(axis=1)
+    refuse(np.abs(sums - 1) > 1e-6, sums, "the sum of channel", "each row must sum to 1")
+    normalised: Floats = rows / sums[:, None]
+    return normalised
+
+
+def _source_information(source: Source | Distribution, measure: Divergence) -> float:
+    if isinstance(source, Source):
+        return _information(source.rows, source.weights, measure)
+    if isinstance(source, MultivariateNormal):
+        return sum(line.information for line in factors_of(source, measure).lines)
+    assert isinstance(source, Univariate)
+    return Line(source, measure).information
+
+
+def _information(rows: Floats, weights: Floats, measure: Divergence) -> float:
+    rows, weights = rows[weights > 0], weights[weights > 0]
+    return float(weights @ measure.between(rows, measure.centroid(rows, weights)))
+
+
+def _split(
+    source: Source,
+    measure: Divergence,
+    distortion: float,
+    marginal: Floats,
+    centroids: Floats,
+    atoms: Floats,
+) -> InformationLoss:
+    used = marginal > 0
+    displacement = float(marginal[used] @ measure.between(centroids[used], atoms[used]))
+    kept = _information(atoms, marginal, measure)
+    residual = kept - _information(centroids, marginal, measure) + displacement
+    held = _information(source.rows, source.weights, measure)
+    return InformationLoss(distortion, held, kept, residual, displacement)
+
+
+def _of_solution(solution: Solution) -> InformationLoss:
+    source, measure, code = solution.source, solution.measure, solution.code
+    if not isinstance(measure, Divergence):
+        raise TypeError("solution must have a Bregman divergence: no other distortion has Iφ")
+    if isinstance(source, MultivariateNormal):  # its atoms are centroids, but too many to list
+        held = _source_information(source, measure)
+        return InformationLoss(code.distortion, held, max(held - code.distortion, 0.0), 0.0, 0.0)
+    points = source if isinstance(source, Source) else code.nodes
+    assert points is not None
+    assert code.atoms is not None
+    used = points.weights > 0
+    cloud = Cloud(points.rows[used], points.weights[used], measure)
+    if 0 < code.beta < math.inf:
+        _, marginal, centroids, _ = cloud.em_step(code.beta, code.marginal, code.atoms)
+    elif code.distortion == 0:
+        marginal, centroids = code.marginal, code.atoms
+    else:
+        marginal, centroids = cloud.centroids(solution.channel[used].T)
+    loss = _split(points, measure, code.distortion, marginal, centroids, code.atoms)
+    if isinstance(source, Source):
+        return loss
+    # One node stands for each far tail. What that hides is kept, but for the tail's distortion.
+    held = _source_information(source, measure)
+    kept = (
+        held - code.distortion + loss.residual if code.rate > 0 else loss.reproduction_information
+    )
+    return replace(loss, source_information=held, reproduction_information=kept)
