@@ -97,7 +97,8 @@ class Points:
 
     def identities(self) -> dict[str, Any]:
         """Each point's row in the file, and its label if it has one."""
-        labels = {"label": self.table.labels(j) for j in self.table.label_columns()[:1]}
+        text = self.table.label_columns()
+        labels = {"label": self.table.labels(text[0])} if text else {}
         return {"row": self.table.row_numbers, **labels}
 
     @contextmanager

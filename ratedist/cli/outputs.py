@@ -119,7 +119,7 @@ def _is_input(path: Path, source: str) -> bool:
 
 
 def destination(*suffixes: str) -> Callable[[str], Path]:
-    """The type of an option that names a file with one of these endings, or any if none is given."""
+    """The type of an option that names a file, with one of these endings if any are given."""
 
     def convert(text: str) -> Path:
         path = Path(text).expanduser()

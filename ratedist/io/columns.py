@@ -15,6 +15,8 @@ def point_columns(table: Table, wanted: Sequence[str], taken: Sequence[int] = ()
     """The ``wanted`` columns; by default every column of numbers that is not ``taken``."""
     if wanted:
         return [table.find(name) for entry in wanted for name in _names(table, entry)]
+    if len(free := [j for j in range(len(table.header)) if j not in taken]) == 1:
+        return free
     columns = _number_columns(table, taken)
     if len(columns) > 1:
         for j in columns:
@@ -41,8 +43,8 @@ def joint_table(table: Table, labels: str | None) -> JointTable:
     label, columns = matrix_columns(table, labels)
     if len(columns) < 2:
         raise ValueError(
-            f"a joint table needs two or more columns of counts, not only {table.describe(columns)}; "
-            "for one observation a row, pass --pairs X Y"
+            f"a joint table needs two or more columns of counts, not only "
+            f"{table.describe(columns)}; for one observation a row, pass --pairs X Y"
         )
     row_labels = None if label is None else table.labels(label)
     return JointTable(table.amounts(columns), row_labels, [table.name(j) for j in columns])

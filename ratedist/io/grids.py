@@ -1,10 +1,8 @@
 """From a file to a grid of cells: delimited text, a workbook or a NumPy array."""
 
-import csv
 import gzip
 import io
 import itertools
-import re
 import sys
 import warnings
 import zipfile
@@ -15,16 +13,13 @@ from typing import IO, Any
 
 import numpy as np
 
-from ratedist.io.numerals import Texts, is_number
+from ratedist.io.delimited import SAMPLE_ROWS, text_rows
+from ratedist.io.numerals import Texts, is_number, reads_two_ways
 from ratedist.support.arrays import Floats, Integers
 
 MAX_BYTES = 2**30
 MAX_CELLS = 50_000_000
-SAMPLE_ROWS = 200
 _BLOCK_CELLS = 2**18
-_ONE_COLUMN = "\x1f"  # A separator that text does not hold.
-# A table has too few words to tell one single-byte code page from another.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _TEXT = np.dtypes.StringDType()
 
 
@@ -68,7 +63,7 @@ def read_grid(path: str, hints: Hints) -> Grid | Floats:
             return _real_matrix(np.load(io.BytesIO(content), allow_pickle=False))
     if content.startswith(b"PK\x03\x04"):
         return _read_archive(content, hints.sheet)
-    return _read_text(content, hints)
+    return _to_grid(*text_rows(content, hints.encoding, hints.separator, hints.several_columns))
 
 
 class _Refusal(ValueError):
@@ -158,76 +153,13 @@ def _holds_numbers(sheet: Any) -> bool:
 def _sheet_rows(sheet: Any) -> Iterator[list[str]]:
     sheet.reset_dimensions()  # Some programs record too small an extent, which would hide rows.
     for row in sheet.iter_rows(values_only=True):
-        yield ["" if value is None else str(value) for value in row]
+        yield list(map(_cell_text, row))
 
 
-def _read_text(content: bytes, hints: Hints) -> Grid:
-    import charset_normalizer
-
-    encodings = [hints.encoding] if hints.encoding else _ENCODINGS
-    match = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=np.inf).best()
-    if match is None or "\0" in str(match):
-        raise ValueError(
-            "holds NUL bytes, or is not text in a known encoding; "
-            "save it as CSV, xlsx or npy, or pass --encoding"
-        )
-    lines = io.TextIOWrapper(io.BytesIO(str(match).encode()), encoding="utf-8")
-    top = _without_comments(list(itertools.islice(lines, SAMPLE_ROWS)))
-    separator = hints.separator or _find_separator(top, hints.several_columns)
-    reader = csv.reader(
-        itertools.chain(top, lines),
-        delimiter=_ONE_COLUMN if separator == "none" else separator,
-        skipinitialspace=True,
-        strict=True,
-    )
-    try:
-        return _to_grid(reader, separator)
-    except csv.Error as error:
-        raise ValueError(
-            f"a quotation mark is unmatched by line {reader.line_num} ({error})"
-        ) from None
-
-
-def _without_comments(lines: list[str]) -> list[str]:
-    """Blank the leading comments, but for column names such as numpy.savetxt writes."""
-    comments = list(itertools.takewhile(re.compile(r"#+\s|sep=.$|\s*$").match, lines))
-    rest = lines[len(comments) :]
-    blanks = ["\n"] * len(comments)
-    if comments and rest and re.match(r"#+ [^\W\d]", comments[-1]) and _starts_numeric(rest[0]):
-        blanks[-1] = comments[-1].lstrip("# ")
-    return blanks + rest
-
-
-def _starts_numeric(line: str) -> bool:
-    return re.match(r"\s*[-+−]?[.,]?\d", line) is not None
-
-
-def _find_separator(top: list[str], several_columns: bool) -> str:
-    import clevercsv
-
-    lines = [line.strip(" \n")[:1000] for line in top if line.strip()]
-    dialect = clevercsv.Sniffer().sniff("\n".join(lines[:50]), delimiters=[*",;\t| "])
-    if dialect is None:
-        raise ValueError("cannot tell what separates the columns; name it with --separator")
-    separator = str(dialect.delimiter)
-    if not separator or (not several_columns and _is_one_column(lines, separator)):
-        return "none"
-    return separator
-
-
-def _is_one_column(lines: list[str], separator: str) -> bool:
-    """Whether each line is a single number, although it may hold the separator, as 1,5 does."""
-    above = list(itertools.takewhile(lambda line: not _starts_numeric(line), lines))
-    body = [line for line in lines[len(above) :] if re.search(r"\d", line)]
-    if not body or not all(map(is_number, body)):
-        return False
-    split = [line for line in body if separator in line]
-    if split and not above:
-        raise ValueError(
-            f"is {split[0]!r} one number or separate columns? Add a header, "
-            f"or pass --separator none or --separator {separator!r}"
-        )
-    return not split or separator not in above[-1]
+def _cell_text(value: object) -> str:
+    text = "" if value is None else str(value)
+    # A stored 1.234 is certainly a decimal, and as 1.2340 it cannot be taken for thousands.
+    return f"{text}0" if isinstance(value, float) and reads_two_ways(text) else text
 
 
 def _to_grid(rows: Iterable[list[str]], separator: str | None = None) -> Grid:

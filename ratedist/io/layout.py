@@ -7,7 +7,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ratedist.io.grids import SAMPLE_ROWS, Grid
+from ratedist.io.delimited import SAMPLE_ROWS
+from ratedist.io.grids import Grid
 from ratedist.io.numerals import counts_up, is_missing, is_number, is_word
 
 Note: TypeAlias = Callable[[str], None]
@@ -65,8 +66,7 @@ def _find_header(grid: Grid) -> tuple[int | None, int]:
     rows: list[list[str]] = grid.cells[:SAMPLE_ROWS].tolist()
     numeric = _numeric_columns(rows[len(rows) // 2 :])
     if not numeric:
-        header = int(np.argmax([sum(map(bool, row)) for row in rows]))
-        return header, header + 1
+        return _header_of_words(rows)
     above = list(itertools.takewhile(lambda row: not all(is_number(row[j]) for j in numeric), rows))
     # A title can be split into more cells than the data have, or fill only one of them.
     width = int(grid.lengths[min(len(above), len(rows) - 1) :].max())
@@ -80,6 +80,13 @@ def _find_header(grid: Grid) -> tuple[int | None, int]:
     titles = list(itertools.takewhile(lambda row: _is_title(row, numeric), above))
     _refuse_numeric_names(grid[len(titles) :], numeric)
     return None, len(titles)
+
+
+def _header_of_words(rows: Sequence[Row]) -> tuple[int | None, int]:
+    """The first full row, unless its cells come again below, as categories do."""
+    first = int(np.argmax([sum(map(bool, row)) for row in rows]))
+    recurs = all(name in below for name, *below in zip(*rows[first:], strict=True))
+    return (None, first) if recurs else (first, first + 1)
 
 
 def _numeric_columns(rows: Sequence[Row]) -> list[int]:

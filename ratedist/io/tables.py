@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ratedist.io import numerals
-from ratedist.io.grids import SAMPLE_ROWS, Grid, Hints, read_grid
+from ratedist.io.delimited import SAMPLE_ROWS
+from ratedist.io.grids import Grid, Hints, read_grid
 from ratedist.io.layout import HEADER_HINT, Note, excerpt, is_numeric, split_header
 from ratedist.io.numerals import Texts
 from ratedist.support.arrays import Booleans, Floats, Integers
@@ -143,6 +144,8 @@ class Table:
         if cells.dtype.kind == "f":
             return cells
         mark = self.decimal or self._decimal_mark(column)
+        if mark == "," and self.separator == "none" and self.decimal is None:
+            self.note("read the file as one column with decimal commas")
         values = numerals.to_floats(cells, mark)
         unread = np.isnan(values)
         if unread.any() and numerals.is_number(cells[np.argmax(unread)]):
@@ -160,9 +163,10 @@ class Table:
         doubtful = next(filter(numerals.reads_two_ways, cells[marked].tolist()), None)
         if doubtful is None:
             return "."
-        if mark := numerals.decimal_mark(self.cells[:SAMPLE_ROWS].flat):
+        mark = numerals.decimal_mark(self.cells[:SAMPLE_ROWS].flat)
+        if mark and mark != self.separator:  # Between commas, a quoted "1,5" may be a list.
             return mark
-        if "." in doubtful and self.separator != ";":
+        if "." in doubtful and self.separator != ";" and mark is None:
             return "."
         if "," in doubtful and self.separator == ";" and marked.all():
             self.note(f"read the comma in {doubtful} as a decimal comma, as usual with semicolons")

@@ -25,6 +25,7 @@ def rows_of(name):
     ("source", "table"),
     [
         ("--pmf 1,3", None),
+        ("in.csv -d hamming", "not now\nyes\nnot now\nnot now\n"),
         ("in.csv -d hamming", "answer\nyes\nno\nyes\nyes\n"),
         ("in.csv -c X -w n -d absolute", "x;n\n4,5;1\n5,5;3\n"),
         ("in.csv --reproduction 0,1", "x\n0\n1\n1\n1\n"),

@@ -18,6 +18,10 @@ CLEAN = "dose,Größe\n0.5,1200\n1.25,-3\n2.125,47\n"
 VALUES = [[0.5, 1200], [1.25, -3], [2.125, 47]]
 
 
+def short(value):
+    return "binary" if isinstance(value, bytes) else repr(value)[:30]
+
+
 def workbook(*sheets):
     book = openpyxl.Workbook()
     book.remove(book.active)
@@ -91,7 +95,7 @@ def test_ordinary_forms_give_the_clean_result(read, form):
 
 
 @pytest.mark.parametrize(
-    "content", [CLEAN[11:], "Trial 3\n" + CLEAN[11:], BINARY["npy"], BINARY["npz"]], ids=range(4)
+    "content", [CLEAN[11:], "Trial 3\n" + CLEAN[11:], BINARY["npy"], BINARY["npz"]], ids=short
 )
 def test_without_a_header_columns_go_by_position(read, content):
     assert numbers(read(content), "1", "2") == VALUES
@@ -102,6 +106,10 @@ def test_without_a_header_columns_go_by_position(read, content):
     [
         ("wait time\n1\n2.5\n", {}, [[1], [2.5]]),
         ("wait\n1,5\n2\n", {}, [[1.5], [2]]),
+        ('"mass, kg"\n"7.5"\n"8"\n', {}, [[7.5], [8]]),
+        ("Survey, part 2\n\nage\tmass, kg\n57\t80,75\n8\t1,76\n", {}, [[57, 80.75], [8, 1.76]]),
+        ("-28,32 62\n19,48 16\n", {}, [[-28.32, 62], [19.48, 16]]),
+        (workbook([["x", "y"], [1.234, "1,5"]]), {}, [[1.234, 1.5]]),
         ("1,5\n2,25\n", {"separator": "none"}, [[1.5], [2.25]]),
         ("1,5\n2,25\n", {"several_columns": True}, [[1, 5], [2, 25]]),
         ('x\n"1,234"\n', {"decimal": "."}, [[1234]]),
@@ -113,7 +121,7 @@ def test_without_a_header_columns_go_by_position(read, content):
         ("id,2019,2020\n8,5,3\n", {}, [[8, 5, 3]]),
         (workbook([["x"], [1]], [["x"], [2]]), {"sheet": "s1"}, [[2]]),
     ],
-    ids=range(12),
+    ids=short,
 )
 def test_evidence_or_a_hint_settles_a_doubt(read, content, hints, expected):
     assert numbers(read(content, **hints)) == expected
@@ -123,6 +131,7 @@ def test_evidence_or_a_hint_settles_a_doubt(read, content, hints, expected):
     ("content", "message"),
     [
         ("1,234\n2,345\n", "is '1,234' one number or separate columns"),
+        ("mass, kg\n0,6\n13,1\n", "one number or separate columns"),
         ('x\n"1,234"\n', "row 2, column 'x' is '1,234': is that a decimal or a whole number"),
         ("x;y\n1.234;7\n", "is that a decimal or a whole number"),
         ("x;y\n1,5;7\n2.5;9\n", "row 3, column 'x' is '2.5': the decimal mark is ','"),
@@ -149,7 +158,7 @@ def test_evidence_or_a_hint_settles_a_doubt(read, content, hints, expected):
         (saved(np.save, [1j]), "complex128"),
         (saved(np.save, [1, np.nan]), "row 2, column 1 is 'nan'"),
     ],
-    ids=range(26),
+    ids=short,
 )
 def test_a_doubt_or_fault_is_named(read, content, message):
     with pytest.raises(ValueError, match=message):
@@ -163,6 +172,7 @@ def test_a_doubt_or_fault_is_named(read, content, message):
         (NAMED["totals"], "left out row 5"),
         ('x\n""\n1\n\n2\n', "skipped 2 empty rows"),
         ("1\n2\n", "no header"),
+        ("x\n1,5\n", "one column with decimal commas"),
         ("x,price\n1,$5\n", "not using the labels in 'price'"),
     ],
 )
