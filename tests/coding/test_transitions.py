@@ -1,0 +1,56 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import ratedist as rd
+from tests.coding.known import BERGER_SLOPE, FIXED, FREE, KNOWN
+
+
+@pytest.mark.parametrize(
+    ("name", "slopes"),
+    [
+        ("bernoulli", [math.log(0.7 / 0.3)]),
+        ("erokhin", [math.log(0.5 / 0.25), math.log(0.6 / 0.15), math.log(0.7 / 0.1)]),
+        ("fair erasure", [math.log(2)]),
+        ("half-squared", [2 * math.log(9) / 0.8]),
+        ("logistic", [1]),
+    ],
+)
+@pytest.mark.parametrize("n_points", [2, 9])
+def test_closed_forms(name, slopes, n_points):
+    curve = rd.curve(KNOWN[name].source, KNOWN[name].distortion, n_points=n_points, tol=1e-3)
+    assert curve.transitions == pytest.approx(slopes, rel=1e-9)
+
+
+def test_one_letter_replaces_another_on_a_straight_segment():
+    first, second = rd.curve(FIXED["berger"].source, FIXED["berger"].distortion).transitions
+    assert 0.4 * math.exp(-0.7 * first) + 0.6 * math.exp(0.3 * first) == pytest.approx(1, abs=1e-10)
+    assert second == pytest.approx(BERGER_SLOPE, rel=1e-9)
+
+
+def test_the_uniform_source():
+    curve = rd.curve(stats.uniform(-1, 2), "half-squared", betas=[1, 12])
+    assert curve.transitions == pytest.approx([3, 8.880035771209933], rel=1e-8)
+
+
+def test_a_gaussian_has_one_transition_and_no_artefacts_after_it():
+    curve = rd.curve(stats.norm(5, 2), "half-squared", betas=[0.01, 0.1, 1, 10])
+    assert curve.transitions == pytest.approx([1 / 4], rel=1e-7)
+
+
+def test_only_the_curves_own_range_is_searched():
+    source = FREE["half-squared"].source
+    for betas in ([1, 5], [6, 20], [3]):
+        assert rd.curve(source, "half-squared", betas=betas).transitions.size == 0
+
+
+@pytest.mark.parametrize("shape", [(7,), (5, 2)])
+def test_an_atom_is_gained_at_each_transition_of_a_sample(shape):
+    source = rd.Source(np.random.default_rng(3).gamma(3, size=shape))
+    slopes = rd.curve(source, "i-divergence", n_points=5).transitions
+    assert len(slopes) >= len(source) - 1
+    for beta in slopes:
+        around = rd.curve(source, "i-divergence", betas=beta * np.array([0.999, 1.001]), tol=1e-10)
+        assert len(around[0].marginal) < len(around[1].marginal)
