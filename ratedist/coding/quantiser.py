@@ -1,0 +1,148 @@
+"""Codes that reproduce one point at a time, as points on the rate–distortion plane."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ratedist.coding.report import Report
+from ratedist.coding.setup import pose
+from ratedist.geometry import registry
+from ratedist.geometry.divergence import Divergence
+from ratedist.solvers.intervals import MAX_INTERVALS, boundaries
+from ratedist.solvers.quantisation import Codebook, quantise_density, quantise_points
+from ratedist.sources.distribution import Distribution, Univariate
+from ratedist.sources.line import Line
+from ratedist.sources.points import Source
+from ratedist.support.arguments import as_count, as_number, as_points
+from ratedist.support.arrays import Floats, Integers
+from ratedist.support.errors import ConvergenceWarning
+from ratedist.support.units import nats_per
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Quantiser(Report):
+    """A hard code. Its point (``distortion``, ``rate``) lies on or above the source's R(D).
+
+    Attributes
+    ----------
+    reproduction : array of shape (k,) or (k, d)
+        The levels, in rising order. Each is the mean of its cell.
+    marginal : array of shape (k,)
+        The probability of each cell.
+    distortion : float
+    rate : float
+        The entropy of ``marginal``, which an entropy coder reaches.
+    beta : float
+        The slope it was designed for; infinite if the rate was not a concern.
+    status : {"local", "stopped"}
+        No quantiser is proven to be the best.
+    """
+
+    reproduction: Floats
+    marginal: Floats
+    distortion: float
+    rate: float
+    beta: float
+    status: str
+    unit: str
+    divergence: Divergence
+
+    @property
+    def fixed_rate(self) -> float:
+        """The rate with codewords of equal length: the logarithm of the number of levels."""
+        return math.log(len(self.marginal)) / nats_per(self.unit)
+
+    @property
+    def thresholds(self) -> Floats:
+        """The k − 1 boundaries between the cells of a source on the line."""
+        if self._levels.shape[1] > 1:
+            raise AttributeError("only a quantiser on the line has thresholds: use encode")
+        return boundaries(self.divergence, self._levels[:, 0], self._penalties)
+
+    def encode(self, points: ArrayLike) -> Integers:
+        """The cell of each point, as an index into ``reproduction``."""
+        rows, levels = as_points(points, "points"), self._levels
+        if rows.shape[1] != levels.shape[1]:
+            raise ValueError(f"points must have shape (n, {levels.shape[1]}), not {rows.shape}")
+        self.divergence.check(rows, "points")
+        blocks = np.array_split(rows, min(len(rows), len(rows) * len(levels) // 2**20 + 1))
+        costs = (self.divergence.matrix(block, levels) + self._penalties for block in blocks)
+        return np.concatenate([block.argmin(axis=1) for block in costs])
+
+    def columns(self) -> dict[str, Any]:
+        d = self._levels.shape[1]
+        names = ["reproduction"] if d == 1 else [f"reproduction_{j}" for j in range(d)]
+        return {**dict(zip(names, self._levels.T, strict=True)), "marginal": self.marginal}
+
+    @property
+    def _levels(self) -> Floats:
+        return self.reproduction.reshape(len(self.marginal), -1)
+
+    @property
+    def _penalties(self) -> Floats:
+        return -np.log(self.marginal) / self.beta
+
+    def __repr__(self) -> str:
+        return (
+            f"Quantiser({len(self.marginal)} levels, distortion={self.distortion:.6g}, "
+            f"rate={self.rate:.6g} {self.unit}, status={self.status!r})"
+        )
+
+
+def quantise(
+    source: object,
+    divergence: str | Divergence,
+    n_levels: int,
+    *,
+    beta: float = math.inf,
+    unit: str = "bits",
+) -> Quantiser:
+    """Design a quantiser of at most ``n_levels`` levels that minimises D + H/β, with H in nats.
+
+    Parameters
+    ----------
+    source : Source, or a ``scipy.stats`` distribution on the line
+    divergence : str or Divergence
+    n_levels : int
+    beta : float, optional
+        By default only the distortion counts, as for Lloyd and Max. A finite slope, in the sense
+        of `solve`, gives the entropy-coded quantiser, which may use fewer levels.
+    unit : {"bits", "nats"}
+    """
+    measure = registry.divergence(divergence)
+    checked = pose(source, measure, unit=unit).source
+    k = as_count(n_levels, "n_levels")
+    beta = as_number(beta, "beta", positive=True, finite=False)
+    price = min(1 / beta, 1e300)
+    if isinstance(checked, Source):
+        book = quantise_points(checked.rows, checked.weights, measure, k, price)
+        shape = (-1, *checked.points.shape[1:])
+    else:
+        book, shape = _of_distribution(checked, measure, k, price), (-1,)
+    if not book.converged:
+        message = f"the levels still moved after {book.n_iter} steps: ask for fewer n_levels"
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    status, rate = "local" if book.converged else "stopped", book.entropy / nats_per(unit)
+    levels = book.levels.reshape(shape)
+    return Quantiser(levels, book.masses, book.distortion, rate, beta, status, unit, measure)
+
+
+def _of_distribution(source: Distribution, measure: Divergence, k: int, price: float) -> Codebook:
+    if not isinstance(source, Univariate):
+        raise TypeError("source must be a distribution on the line, or else rd.Source(samples)")
+    if k > MAX_INTERVALS:
+        raise ValueError(f"n_levels={k} is above {MAX_INTERVALS:,}, the limit for a distribution")
+    line = Line(source, measure)
+    if not math.isfinite(line.information):
+        raise ValueError(
+            f"every quantiser of source {source!r} has infinite {measure.name} distortion: "
+            "truncate its tails"
+        )
+    if not source.is_discrete:
+        return quantise_density(line.panels, measure, k, price)
+    x, weights, _ = line.panels.points()
+    return quantise_points(x[:, None], weights, measure, k, price)
