@@ -11,13 +11,13 @@ from ratedist.solvers.convex import LARGEST_CONVEX, marginal_form
 from ratedist.solvers.foot import least_rate_weights, one_letter_is_optimal
 from ratedist.solvers.kernels import Dense, exponentiate, row_blocks
 from ratedist.solvers.problem import Code, Problem
-from ratedist.solvers.weights import optimal_weights, stack_size, stacked_weights
+from ratedist.solvers.weights import STACKED, optimal_weights, stack_size, stacked_weights
 from ratedist.support.arguments import as_choice
-from ratedist.support.arrays import Floats
+from ratedist.support.arrays import Floats, Integers
 from ratedist.support.threads import one_blas_thread
 
 METHODS = ("auto", "blahut-arimoto", "convex")
-LARGEST_MATRIX = 300_000_000  # entries; the solver holds about four arrays of this size
+LARGEST_MATRIX = 200_000_000  # entries; the solver holds about four arrays of this size
 
 _NEARLY_FLAT = 1e-5  # below this β·d, the foot of the curve is the best place to start
 
@@ -69,6 +69,9 @@ class FixedProblem(Problem):
         self._excess = distortions if used.all() else distortions[used]
         if least[used].any():
             self._excess = self._excess - least[used, None]
+        self._order = np.arange(distortions.shape[1])
+        if letters is not None and letters.shape[1] == 1 and len(letters) > STACKED:
+            self._line_up(np.argsort(letters[:, 0], kind="stable"))
         means = self._weights @ self._excess
         self._single = int(means.argmin())  # the best code of rate 0
         self._finite = self._excess
@@ -83,7 +86,7 @@ class FixedProblem(Problem):
     def solve(self, beta: float, start: Code | None = None, *, prove: bool = True) -> Code:
         """Minimise F at one slope. The proof costs nothing here, so it is always made."""
         with one_blas_thread():
-            return self._solve_stack([beta], None if start is None else start.marginal)[0]
+            return self._solve_stack([beta], start)[0]
 
     def sweep(self, betas: Sequence[float]) -> Iterator[Code]:
         """Solve small problems many slopes at a time, and large ones each from the one before."""
@@ -91,12 +94,12 @@ class FixedProblem(Problem):
         for first in range(0, len(betas), size):
             with one_blas_thread():
                 codes = self._solve_stack(betas[first : first + size], start)
-            start = codes[-1].marginal if size == 1 else None
+            start = codes[-1] if size == 1 else None
             yield from codes
 
     def mix(self, first: Code, second: Code, share: float, beta: float, *, prove: bool) -> Code:
         """The code at ``beta`` whose marginal is (1 − share)·first + share·second."""
-        q = (1 - share) * first.marginal + share * second.marginal
+        q = ((1 - share) * first.marginal + share * second.marginal)[self._order]
         kernels = exponentiate(self._excess, np.array([beta]))
         return self._codes([beta], kernels, q[None], [max(first.n_iter, second.n_iter)], {})[0]
 
@@ -112,7 +115,16 @@ class FixedProblem(Problem):
         channel /= channel.sum(axis=1, keepdims=True)
         return channel
 
-    def _solve_stack(self, betas: Sequence[float], start: Floats | None) -> list[Code]:
+    def _line_up(self, order: Integers) -> None:
+        """Put letters and rows in order along the line, which makes the kernel banded."""
+        if (order != self._order).any():
+            self._order, self._excess = order, self._excess.take(order, axis=1)
+        nearest = self._excess.argmin(axis=1)
+        if (np.diff(nearest) < 0).any():
+            rows = np.argsort(nearest, kind="stable")
+            self._weights, self._excess = self._weights[rows], self._excess[rows]
+
+    def _solve_stack(self, betas: Sequence[float], start: Code | None) -> list[Code]:
         kernels = exponentiate(self._excess, np.array(betas, dtype=float))
         q = np.zeros((len(betas), kernels.shape[2]))
         q[:, self._single] = 1.0
@@ -135,8 +147,9 @@ class FixedProblem(Problem):
                 continue
             left[i] = False
         if left.any():
+            near = None if start is None else start.marginal[self._order]
             q[left], n_iter[left] = stacked_weights(
-                Dense(kernels).take(left).values, self._weights, self.tol, self.max_iter, start
+                Dense(kernels).take(left).values, self._weights, self.tol, self.max_iter, near
             )
         return self._codes(betas, kernels, q, n_iter.tolist(), histories)
 
@@ -173,7 +186,7 @@ class FixedProblem(Problem):
         # The channel's own marginal is q·c, and its rate is measured against that.
         drift = (q * c * np.log(np.maximum(c, 1e-300))).sum(axis=1)
         gap, single = gap_from(c), np.count_nonzero(q, axis=1) == 1
-        codes = []
+        marginals, codes = q[:, np.argsort(self._order)], []
         for i, beta in enumerate(betas):
             slope = float(beta) if beta < math.inf else 0.0
             offset = slope * self.least_distortion
@@ -181,7 +194,7 @@ class FixedProblem(Problem):
             codes.append(
                 Code(
                     beta=float(beta),
-                    marginal=q[i],
+                    marginal=marginals[i],
                     atoms=self.letters,
                     rate=float(rate),
                     distortion=self.least_distortion + float(excess[i]),

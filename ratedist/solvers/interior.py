@@ -12,6 +12,7 @@ from ratedist.solvers.certificate import gap_from
 from ratedist.solvers.kernels import Kernel
 from ratedist.support.arrays import Booleans, Floats, Integers
 
+_CORRECTIONS = 2
 _DEEPEST = 1e-18  # below this Σ s·q, what is left of the gap is rounding
 
 
@@ -37,7 +38,7 @@ def gaps(kernel: Kernel, p: Floats, q: Floats) -> Floats:
 def follow_path(
     kernel: Kernel, p: Floats, q: Floats, goal: float, steps: int
 ) -> tuple[Point, Integers]:
-    """Step until both Σ s·q and the gap are within ``goal``. Returns the end and the steps taken."""
+    """Step until Σ s·q and the gap are within ``goal``. Returns the end and the steps taken."""
     point = _first_point(kernel, p, q)
     end = Point(*(x.copy() for x in point))
     live, n_iter = np.arange(len(q)), np.zeros(len(q), int)
@@ -58,11 +59,11 @@ def follow_path(
 
 
 def _first_point(kernel: Kernel, p: Floats, q: Floats) -> Point:
-    """A point well inside the cone, halfway between ``q`` and equal weights."""
-    q = (q + 1 / q.shape[1]) / 2
-    u = np.maximum(p, 0.1 / len(p)) / kernel.mix(q)
+    """A point inside the cone: ``q`` with some weight spread evenly, and a dual to match."""
+    q = 0.9 * q + 0.1 / q.shape[1]
+    u = np.maximum(p, 0.02 / p.shape[-1]) / kernel.mix(q)
     u /= kernel.pull(u).max(axis=1, keepdims=True)
-    return Point(q, 1.1 - kernel.pull(u), u)
+    return Point(q, 1.02 - kernel.pull(u), u)
 
 
 def _advance(kernel: Kernel, p: Floats, point: Point) -> Point:
@@ -88,8 +89,15 @@ def _advance(kernel: Kernel, p: Floats, point: Point) -> Point:
     goal = barrier * np.clip(reached / barrier, 0.01, 1) ** 3
     # Light rows are held at the barrier's level, or they would block every step. Raising p only
     # raises c, so the certificate survives it.
-    floor = goal * (q.shape[1] / len(p))
-    step, _, reach = direction(np.maximum(p, floor) - guess.u * dz, goal - guess.q * guess.s)
+    held = np.maximum(p, goal * (q.shape[1] / u.shape[1]))
+    step, dz, reach = direction(held - guess.u * dz, goal - guess.q * guess.s)
+    for _ in range(_CORRECTIONS if len(q) == 1 else 0):  # cheap beside a large factorisation
+        if (
+            reach >= 1
+            or (again := direction(held - step.u * dz, goal - step.q * step.s))[2] <= reach
+        ):
+            break
+        step, dz, reach = again
     length = np.minimum(0.99 * reach, 1)
     return Point(*(x + length * d for x, d in zip(point, step, strict=True)))
 

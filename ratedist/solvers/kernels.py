@@ -27,15 +27,20 @@ def row_blocks(n: int, m: int, least: int = 1) -> list[slice]:
 def exponentiate(excess: Floats, betas: Floats) -> Floats:
     """exp(−β·excess) for each β in [0, ∞], as a stack; an infinite excess always gives 0."""
     kernels = np.empty((len(betas), *excess.shape))
+    slopes = np.where(np.isinf(betas) | (betas == 0), 1.0, betas)[:, None, None]
     for rows in row_blocks(*excess.shape):
         block = kernels[:, rows]
-        with np.errstate(over="ignore", invalid="ignore"):
-            np.multiply(excess[rows], -betas[:, None, None], out=block)
-        np.fmax(block, -_CUT, out=block)  # also takes 0·∞ to the cut
-        kept = block > -_CUT
-        np.exp(block, out=block)
-        block *= kept
-    kernels[np.isinf(betas)] = excess == 0 if np.isinf(betas).any() else 0.0
+        with np.errstate(over="ignore"):
+            np.multiply(excess[rows], -slopes, out=block)
+        if block.min() > -_CUT:
+            np.exp(block, out=block)
+        else:
+            cut = block <= -_CUT
+            np.exp(block, out=block, where=~cut)
+            np.copyto(block, 0.0, where=cut)
+    for end, allowed in ((0.0, np.isfinite), (np.inf, np.logical_not)):
+        if end in betas:
+            kernels[betas == end] = allowed(excess)
     return kernels
 
 

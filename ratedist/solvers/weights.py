@@ -1,7 +1,7 @@
 """The best weights for a given kernel: min over the simplex of −Σ p log Kq, with a certificate.
 
-Three stages, each taking the slopes that the one before could not finish: Blahut–Arimoto sweeps
-with momentum, Newton's method on the support, and an interior-point method, which always works.
+Quick methods are tried first, and each passes on the slopes that it could not certify. The last,
+an interior-point method on the kernel as it is, needs no luck.
 """
 
 import contextlib
@@ -12,13 +12,16 @@ from ratedist.solvers import low_rank
 from ratedist.solvers.interior import Point, follow_path, gaps, pruned, unused
 from ratedist.solvers.kernels import Banded, Dense, Kernel, as_kernel
 from ratedist.solvers.newton import refine
+from ratedist.solvers.patterns import as_laplace, hamming_weights
+from ratedist.solvers.sweeps import sweep_weights
 from ratedist.support.arrays import Booleans, Floats, Integers
 
-_LIGHTEST = 1e-30  # lighter rows are raised to this, which can only overstate c
-_STACKED = 128  # up to this many letters, slopes are solved together as dense matrices
+STACKED = 128  # up to this many letters, slopes are solved together as dense matrices
+
 _STACK_ENTRIES = 1 << 18
+_LIGHTEST = 1e-30  # lighter rows are raised to this, which can only overstate c
 _LOOSE = 2e-5  # sweeps alone reach a gap of this size sooner than Newton's method does
-_LOOSE_SWEEPS, _WARMING_SWEEPS, _NEWTON_STEPS, _INTERIOR_STEPS = 300, 25, 12, 100
+_LOOSE_SWEEPS, _WARMING_SWEEPS, _NEWTON_STEPS, _INTERIOR_STEPS = 300, 25, 12, 80
 _LARGEST_RANK = 700
 
 
@@ -36,132 +39,114 @@ def optimal_weights(
 
 def stack_size(n: int, m: int) -> int:
     """How many slopes ``stacked_weights`` takes at once."""
-    return 1 if m > _STACKED else int(np.clip(_STACK_ENTRIES // (max(n, m) * m), 1, 64))
+    return 1 if m > STACKED else min(max(_STACK_ENTRIES // (max(n, m) * m), 1), 64)
 
 
 def stacked_weights(
     kernels: Floats, p: Floats, tol: float, max_iter: int | None, start: Floats | None = None
 ) -> tuple[Floats, Integers]:
     """``optimal_weights`` for a stack of kernels at different slopes of one distortion."""
-    search = _Search(kernels, p, tol, max_iter)
-    large = kernels.shape[2] > _STACKED
     with np.errstate(all="ignore"):  # a trial that breaks down fails its certificate
+        search = _Search(kernels, p, tol, max_iter)
         if tol >= _LOOSE:
-            search.sweep(_LOOSE_SWEEPS, finish=True)
-        smooth = large and search.open.any() and low_rank.is_smooth(kernels[0], int(p.argmax()))
-        if start is not None and not smooth:
-            search.newton(np.tile(start, (len(kernels), 1)))
-        if large and not smooth:
-            search.sweep(_WARMING_SWEEPS, finish=False)
-            search.newton(search.q)
-        if large:
+            search.accept(search.sweep(_LOOSE_SWEEPS))
+        if kernels.shape[2] > STACKED and search.is_open:
             with contextlib.suppress(np.linalg.LinAlgError):
-                search.interior_low_rank()
+                _try_shortcuts(search, kernels[0], start)
+        elif start is not None:
+            search.newton(np.tile(start, (len(search.q), 1)))
         search.interior(search.kernel, search.p)
-    return search.q / search.q.sum(axis=1, keepdims=True), search.n_iter
+    return search.result()
+
+
+def _try_shortcuts(search: "_Search", values: Floats, start: Floats | None) -> None:
+    """Spare one large kernel the dense interior-point method, whose steps cost m³."""
+    p, (n, m) = search.p, values.shape
+    if (exact := hamming_weights(values, p)) is not None:
+        search.accept(exact[None])
+    elif laplace := as_laplace(values):
+        search.interior(laplace, p)
+    elif not low_rank.is_smooth(values, int(p.argmax())):
+        search.newton(search.sweep(_WARMING_SWEEPS) if start is None else start[None])
+    if not search.is_open:
+        return
+    # Past this rank, the kernel as it is has the cheaper steps.
+    limit = min(m // 2, int(1.2 * search.kernel.width) if isinstance(search.kernel, Banded) else m)
+    if n <= limit:
+        search.interior(low_rank.LowRank.of(values), p, n)
+    elif compressed := low_rank.compress(values, min(limit, _LARGEST_RANK)):
+        margin = min(low_rank.ERROR, search.goal / (4 * n))  # lifts light rows above its error
+        search.interior(compressed, p + margin, compressed.rank)
 
 
 class _Search:
-    """The weights found so far at each slope, and which slopes are still open."""
+    """The slopes that are still open, with their ``kernel`` and latest weights ``q``."""
 
     def __init__(self, kernels: Floats, p: Floats, tol: float, max_iter: int | None) -> None:
         slopes, _, m = kernels.shape
-        self.values = kernels[0]
-        self.kernel = as_kernel(self.values) if m > _STACKED else Dense(kernels)
+        self.kernel: Kernel = as_kernel(kernels[0]) if m > STACKED else Dense(kernels)
         self.p = np.maximum(p, _LIGHTEST)
-        self.goal = tol / 2  # room for whoever recomputes the gap with other rounding
-        self.max_iter = max_iter or np.iinfo(int).max
+        self.goal = 0.9 * tol  # room for whoever recomputes the gap with other rounding
         self.q = self.kernel.pull(self.p / self.kernel.mix(np.ones((slopes, m))))
-        self.n_iter = np.zeros(slopes, int)
-        self.open = np.ones(slopes, bool)
-        self._stack = kernels
+        self._steepest, self._max_iter = kernels[-1], max_iter or np.iinfo(int).max
+        self._live, self._found = np.arange(slopes), np.empty((slopes, m))
+        self._n_iter = np.zeros(slopes, int)
 
-    def _allowance(self, steps: int) -> int:
-        """How many of the steps may be taken; none once every slope is closed."""
-        if not self.open.any():
-            return 0
-        return min(steps, self.max_iter - int(self.n_iter[self.open].max()))
+    @property
+    def is_open(self) -> bool:
+        return len(self._live) > 0
 
-    def _accept(self, slopes: Booleans, q: Floats, wanted: Booleans | bool = True) -> None:
-        """Close those of the ``slopes`` for which ``q`` is certified on the exact kernel."""
-        good = wanted & (gaps(self.kernel.take(slopes), self.p, q) <= self.goal)
-        closed = np.flatnonzero(slopes)[good]
-        self.q[closed], self.open[closed] = q[good], False
+    def result(self) -> tuple[Floats, Integers]:
+        self._found[self._live] = self.q
+        return self._found / self._found.sum(axis=1, keepdims=True), self._n_iter
 
-    def sweep(self, steps: int, *, finish: bool) -> None:
-        """Over-relaxed Blahut–Arimoto steps with momentum, which is dropped when it points uphill."""
-        live = np.flatnonzero(self.open)
-        kernel, q = self.kernel, self.q[live]
-        velocity, done = np.zeros_like(q), np.zeros(len(q), bool)
-        for _ in range(self._allowance(steps)):
-            if len(q) < len(self.q) and kernel is self.kernel:
-                kernel = kernel.take(self.open)
-            slope = np.log(kernel.pull(self.p / kernel.mix(q)) + 1e-100)
-            self.q[live[~done]] = q[~done]
-            done |= slope.max(axis=1) <= 1.98 * self.goal
-            if done.all():
-                break
-            self.n_iter[live] += ~done
-            downhill = np.einsum("ij,ij,ij->i", q, slope, velocity) > 0
-            velocity = np.clip(0.85 * downhill[:, None] * velocity + 1.6 * slope, -2, 2)
-            q = np.maximum(q * np.exp(velocity), _LIGHTEST)
-            q /= q.sum(axis=1, keepdims=True)
-            if 2 * done.sum() > len(done):
-                self.open[live[done]] = not finish
-                kernel = kernel.take(~done)
-                live, q, velocity, done = live[~done], q[~done], velocity[~done], done[~done]
-        self.open[live[done]] = not finish
+    def accept(self, q: Floats, wanted: Booleans | bool = True) -> Booleans:
+        """Close the slopes at which ``q`` is certified. Returns which of them stay open."""
+        good = wanted & (gaps(self.kernel, self.p, q) <= self.goal)
+        self._found[self._live[good]] = q[good]
+        self.kernel, self.q = self.kernel.take(~good), self.q[~good]
+        self._live = self._live[~good]
+        return ~good
+
+    def sweep(self, steps: int) -> Floats:
+        """Improve ``q`` by sweeps, and return it."""
+        goal, steps = 0.999 * self.goal, self._allowed(steps)
+        self.q, n_iter = sweep_weights(self.kernel, self.p, self.q, goal, steps)
+        self._n_iter[self._live] += n_iter
+        return self.q
 
     def newton(self, q: Floats) -> None:
         """Try Newton's method from weights that may be far from the answer."""
-        if steps := self._allowance(_NEWTON_STEPS):
-            self._refine(self.kernel, self.p, q[self.open], steps, patience=3)
-
-    def _refine(self, kernel: Kernel, p: Floats, q: Floats, steps: int, patience: int) -> None:
-        slopes = self.open.copy()
-        with contextlib.suppress(np.linalg.LinAlgError):
-            q, residual, n_iter = refine(
-                kernel.take(slopes), p, self._nearest, q, self.goal, steps, patience
-            )
-            self.n_iter[slopes] += n_iter
-            self._accept(slopes, q, residual <= self.goal)
-
-    def _nearest(self, rows: Integers) -> Integers:
-        return self._stack[-1][rows].argmax(axis=1)
-
-    def interior_low_rank(self) -> None:
-        """The interior-point stage on a compressed kernel, if compression pays."""
-        if not self._allowance(1):
-            return
-        n, m = self.values.shape
-        width = self.kernel.width if isinstance(self.kernel, Banded) else m / 2
-        if n <= width:
-            compressed = low_rank.LowRank.of(self.values)
-        else:
-            compressed = low_rank.compress(self.values, int(min(0.8 * width, _LARGEST_RANK)))
-        if compressed is not None:
-            # The extra weight keeps light rows clear of the compression's error.
-            self.interior(
-                compressed, self.p + min(low_rank.ERROR, self.goal / 4 / n), compressed.rank
-            )
+        if self.is_open:
+            self._refine(self.kernel, self.p, q, patience=3)
 
     def interior(self, kernel: Kernel, p: Floats, rank: float = np.inf) -> None:
         """Follow the central path, then make the zeros exact as far as the certificate allows."""
-        if not (steps := self._allowance(_INTERIOR_STEPS)):
+        if not (self.is_open and (steps := self._allowed(_INTERIOR_STEPS))):
             return
-        slopes = self.open.copy()
-        part, n_iter = follow_path(kernel.take(slopes), p, self.q[slopes], self.goal, steps)
-        self.n_iter[slopes] += n_iter
-        end = Point(*(np.ones((len(slopes), x.shape[1])) for x in part))
-        for whole, x in zip(end, part, strict=True):
-            whole[slopes] = x
-        # More letters in use than the rank would leave Newton's system singular.
-        if (~unused(kernel.take(slopes), part)).sum(axis=1).min() <= rank:
-            self._refine(kernel, p, part.q, self._allowance(_NEWTON_STEPS), patience=2)
-        if self.open.any():
-            slopes = self.open.copy()
-            self._accept(slopes, pruned(kernel.take(slopes), Point(*(x[slopes] for x in end))))
-        if self.open.any():
-            self._accept(self.open.copy(), end.q[self.open])
-            usable = self.open & np.isfinite(end.q).all(axis=1)
-            self.q[usable] = end.q[usable]
+        end, n_iter = follow_path(kernel, p, self.q, self.goal / 2, steps)
+        self._n_iter[self._live] += n_iter
+        # With more letters in use than the rank, Newton's system would be singular.
+        if (~unused(kernel, end)).sum(axis=1).min() <= rank:
+            still = self._refine(kernel, p, end.q, patience=2)
+            kernel, end = kernel.take(still), Point(*(x[still] for x in end))
+        if self.is_open:
+            q = end.q[self.accept(pruned(kernel, end))]
+        if self.is_open:
+            self.q = np.where(np.isfinite(q).all(axis=1, keepdims=True), q, self.q)
+            self.accept(self.q)
+
+    def _refine(self, kernel: Kernel, p: Floats, q: Floats, patience: int) -> Booleans:
+        steps = self._allowed(_NEWTON_STEPS)
+        try:
+            q, residual, n_iter = refine(kernel, p, self._nearest, q, self.goal, steps, patience)
+        except np.linalg.LinAlgError:
+            return np.ones(len(q), bool)
+        self._n_iter[self._live] += n_iter
+        return self.accept(q, residual <= self.goal)
+
+    def _allowed(self, steps: int) -> int:
+        return min(steps, self._max_iter - int(self._n_iter[self._live].max()))
+
+    def _nearest(self, rows: Integers) -> Integers:
+        return np.asarray(self._steepest[rows].argmax(axis=1))
