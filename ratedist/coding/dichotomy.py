@@ -20,6 +20,8 @@ from ratedist.sources.factors import factors_of
 from ratedist.sources.points import Source
 from ratedist.support.arrays import Floats
 
+_DEEPEST = 200.0  # −log of the least mass that a tail is followed to
+
 
 def regime(
     source: Source | Distribution,
@@ -75,12 +77,19 @@ def _is_tight(
 @quiet
 def _has_light_tails(source: Univariate, measure: Distortion, beta: float) -> bool:
     """Whether each tail falls faster than the kernel, as far out as it can be computed."""
-    centre = source.quantile([[0.5]])
+    x, _, densities = source.panels.points()
+    centre = source.quantile([0.5])
     for edges in source.panels.tails:
-        end = centre[0] if abs(edges[2]) > abs(edges[1]) else 0.0
-        falls = -np.diff(np.log(source.density(edges) * np.abs(edges - end)))
-        rises = beta * np.diff(measure.between(edges[:, None], centre))
-        ratios = falls / rises
-        if (rises > 1e-3 * beta).all() and not (ratios[1] > 1 and ratios[1] > 0.9 * ratios[0]):
+        side = np.sign(edges[2] - edges[0])
+        end = centre if math.isinf(source.support[int(side > 0)]) else 0.0
+        on_side = (side * (x - centre) > 0) & (side * (x - edges[2]) < 0)
+        points = x[on_side]
+        depths = -np.log(densities[on_side] * np.abs(points - end))
+        deepest = depths[depths < _DEEPEST].max()
+        picks = np.abs(depths - deepest * np.array([[0.25], [0.5], [1.0]])).argmin(axis=1)
+        rises = beta * np.diff(measure.between(points[picks, None], centre))
+        nearer, farther = np.diff(depths[picks]) / rises
+        # A kernel that levels off never falls; a ratio that still sinks will pass below 1.
+        if rises[1] > 0.9 * rises[0] > 0 and not farther > max(1, 0.9 * nearer):
             return False
     return True

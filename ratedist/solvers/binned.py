@@ -63,10 +63,10 @@ class BinnedProblem(StagedProblem[_Rule]):
             self.panels.expectation(lambda x: np.maximum(x - points[-1], 0)),
         ]
         dust = np.array([masses, moves / np.maximum(masses, 1e-300)])
-        problem = self._shared_out(fine, points)
+        problem = self._problem(fine, points)
         coarse = None
         if weights[~np.isin(inside, points)].sum() > stage.accuracy(self.tol) / 100:
-            coarse = self._shared_out(fine, np.union1d(points[::2], [self.median, points[-1]]))
+            coarse = self._problem(fine, np.union1d(points[::2], [self.median, points[-1]]))
         return _Rule(Source(problem.points, problem.p), fine, coarse, dust), problem
 
     def _points(self, stage: Stage) -> Floats:
@@ -77,7 +77,9 @@ class BinnedProblem(StagedProblem[_Rule]):
         left, width, right = panels.left[kept], panels.width[kept], panels.right[kept]
         places = np.cumsum(np.append(0.0, np.cbrt(masses[kept]) * np.cbrt(width) ** 2))
         size, looseness = places[-1] ** 1.5, min(self.tol, 1e-4) / 1e-6
-        count = max(1200 / looseness**0.5, 7 * stage.beta * size / looseness**0.25) * 2**stage.level
+        count = (
+            max(6000 / looseness**0.5, 14 * stage.beta * size / looseness**0.25) * 2**stage.level
+        )
         if panels.lattice:
             count = min(count, 100 * width.sum())
         if count > _MAX_POINTS:
@@ -93,13 +95,8 @@ class BinnedProblem(StagedProblem[_Rule]):
         points[nearest] = self.median
         return np.union1d(points, [left[0], right[-1]])
 
-    def _shared_out(self, fine: Source, points: Floats) -> AbsoluteProblem:
-        """Split each node's weight between its two neighbours, keeping the mean."""
-        places = np.interp(fine.points, points, np.arange(len(points)))
-        below = places.astype(int)
-        upper = fine.weights * (places - below)
-        p = np.bincount(below, fine.weights - upper, len(points) + 1)
-        p = (p + np.bincount(below + 1, upper, len(p)))[:-1]
+    def _problem(self, fine: Source, points: Floats) -> AbsoluteProblem:
+        p = _shared_out(fine, points)
         return AbsoluteProblem(points[p > 0], p[p > 0], tol=self.tol, max_iter=self.max_iter)
 
     def complete(self, core: Code, rule: _Rule) -> Code:
@@ -111,13 +108,13 @@ class BinnedProblem(StagedProblem[_Rule]):
             )
 
         beta, (masses, moves) = core.beta, rule.dust
-        objective, rate, distortion = values = measured(core)
+        objective, rate, distortion = measured(core)
         # What was moved is coded as an exponential tail of the same mean would be.
         extra_distortion = masses @ np.minimum(moves, 1 / beta)
         extra_rate = masses @ np.log(np.maximum(beta * moves, 1))
         error = extra = extra_rate + beta * extra_distortion
         if rule.coarse is not None:
-            error += np.abs(values - measured(rule.coarse.solve(beta)))[:2].max() / 3
+            error += abs(objective - measured(rule.coarse.solve(beta))[0]) / 2
         return replace(
             core,
             rate=float(rate + extra_rate),
@@ -126,3 +123,21 @@ class BinnedProblem(StagedProblem[_Rule]):
             nodes=rule.nodes,
             quadrature_error=float(error),
         )
+
+
+def _shared_out(fine: Source, points: Floats) -> Floats:
+    """Split each node's weight between its two neighbours, and take back the variance this adds."""
+    n, gaps = len(points), np.diff(points)
+    if n < 3:
+        return np.bincount(np.searchsorted(points, fine.points), fine.weights, n).astype(float)
+    below = np.minimum(np.searchsorted(points, fine.points, side="right") - 1, n - 2)
+    shares = (fine.points - points[below]) / gaps[below]
+    upper = fine.weights * shares
+    p: Floats = np.bincount(below, fine.weights - upper, n) + np.bincount(below + 1, upper, n)
+    added = np.bincount(below, upper * (1 - shares), n - 1) * gaps**2
+    pulls = (added[:-1] + added[1:]) / 2 / (gaps[:-1] + gaps[1:])
+    pulls = np.minimum(pulls, np.minimum(p[:-2] * gaps[:-1], p[2:] * gaps[1:]) / 4)
+    p[:-2] -= pulls / gaps[:-1]
+    p[2:] -= pulls / gaps[1:]
+    p[1:-1] += pulls / gaps[:-1] + pulls / gaps[1:]
+    return p
