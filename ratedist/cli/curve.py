@@ -74,8 +74,10 @@ def curve(
     with job.locating():
         find = rd.solve if target else rd.curve
         result = find(job.source, job.distortion, **target, **given(options))
-    report = _report_point if isinstance(result, rd.Solution) else _report_curve
-    return report(result, job.summary, output, bound, rd.cross_check(result) if check else None)
+    checked = rd.cross_check(result) if check else None
+    if isinstance(result, rd.Solution):
+        return _report_point(result, job.summary, output, bound, checked)
+    return _report_curve(result, job.summary, output, bound, checked)
 
 
 def _report_curve(

@@ -50,7 +50,7 @@ def _coin() -> tuple[list[str], list[Callable[[], Any]]]:
     classic = rd.solve(pmf, "hamming", beta=1.5, method="blahut-arimoto")
     click.echo(f"A coin with bias {_BIAS} under Hamming distortion. Rates are in bits, and each")
     click.echo("gap is a proven bound on the height of the point above the true curve.\n")
-    formula = rd.closed_forms.bernoulli(_BIAS, curve.distortions)
+    formula = rd.closed_forms.bernoulli(curve.distortions, _BIAS)
     _print_every_third(curve, {"formula": formula, "cvxpy": check.verdicts})
     return [*curve.statuses, *check.verdicts], [
         lambda: curve.plot(label=f"coin with bias {_BIAS}", check=check),

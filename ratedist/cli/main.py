@@ -50,7 +50,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
-            warnings.showwarning = lambda message, *_: tell("warning", message)  # type: ignore[assignment]
+            warnings.showwarning = lambda message, *_: tell("warning", message)
             return int(ratedist.main(arguments, "ratedist", standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()

@@ -8,6 +8,7 @@ from ratedist.bottlenecks.table import JointTable
 from ratedist.io.numerals import counts_up, is_number, is_word
 from ratedist.io.tables import Table
 
+_FEWEST_NUMBERED = 5  # Fewer values can rise in equal steps by chance.
 _WEIGHT_NAME = re.compile(r"n|p|pmf|prior|(count|weight)s?|freq(uenc(y|ies))?|prob\w*", re.I)
 
 
@@ -19,8 +20,7 @@ def point_columns(table: Table, wanted: Sequence[str], taken: Sequence[int] = ()
         return free
     columns = _number_columns(table, taken)
     if len(columns) > 1:
-        for j in columns:
-            _refuse_if_not_coordinate(table, j, columns)
+        _refuse_unless_coordinates(table, columns)
     return columns
 
 
@@ -88,15 +88,16 @@ def _number_columns(table: Table, taken: Sequence[int]) -> list[int]:
     return columns
 
 
-def _refuse_if_not_coordinate(table: Table, column: int, columns: list[int]) -> None:
-    name = table.header[column]
+def _refuse_unless_coordinates(table: Table, columns: list[int]) -> None:
     choose = f"choose from {table.describe(columns)} with --column"
-    if _WEIGHT_NAME.fullmatch(name):
+    named = {table.header[j]: j for j in columns if table.header[j]}
+    if name := next(filter(_WEIGHT_NAME.fullmatch, named), None):
         raise ValueError(
             f"does {name!r} hold weights or a coordinate? Pass --weights {name!r}, or {choose}"
         )
-    if name and len(table) > 4 and counts_up(table.top(column)):
-        raise ValueError(f"{name!r} may only number the rows: {choose}")
+    for name, j in named.items():
+        if len(table) >= _FEWEST_NUMBERED and counts_up(table.top(j)):
+            raise ValueError(f"{name!r} may only number the rows: {choose}")
 
 
 def _label_column(table: Table, taken: Sequence[int]) -> int | None:

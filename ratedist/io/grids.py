@@ -16,6 +16,7 @@ import numpy as np
 from ratedist.io.delimited import SAMPLE_ROWS, text_rows
 from ratedist.io.numerals import Texts, is_number, reads_two_ways
 from ratedist.support.arrays import Floats, Integers
+from ratedist.support.progress import track
 
 MAX_BYTES = 2**30
 MAX_CELLS = 50_000_000
@@ -63,7 +64,11 @@ def read_grid(path: str, hints: Hints) -> Grid | Floats:
             return _real_matrix(np.load(io.BytesIO(content), allow_pickle=False))
     if content.startswith(b"PK\x03\x04"):
         return _read_archive(content, hints.sheet)
-    return _to_grid(*text_rows(content, hints.encoding, hints.separator, hints.several_columns))
+    rows, separator = text_rows(content, hints.encoding, hints.separator, hints.several_columns)
+    # Counting is far quicker than parsing. Spaces may only be padding, so they do not count.
+    breaks = content.count(separator.encode()) if separator not in ("none", " ") else 0
+    _check_size(breaks + max(map(content.count, b"\r\n")), MAX_CELLS, "cells")
+    return _to_grid(rows, separator)
 
 
 class _Refusal(ValueError):
@@ -167,7 +172,7 @@ def _to_grid(rows: Iterable[list[str]], separator: str | None = None) -> Grid:
     blocks: list[Texts] = []
     pending: list[str] = []
     counts: list[int] = []
-    for row in rows:
+    for row in track(rows, "reading"):
         pending += row
         counts.append(len(row))
         if len(pending) > _BLOCK_CELLS:

@@ -5,14 +5,15 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ratedist.io import numerals
 from ratedist.io.delimited import SAMPLE_ROWS
 from ratedist.io.grids import Grid, Hints, read_grid
 from ratedist.io.layout import HEADER_HINT, Note, excerpt, is_numeric, split_header
-from ratedist.io.numerals import Texts
 from ratedist.support.arrays import Booleans, Floats, Integers
 
 _TOTAL = re.compile(r"(grand |row |column )?(totals?|sum)\W?|all|summe|gesamt|totale", re.I)
@@ -44,7 +45,7 @@ class Table:
     """Rows of data under a header. Cells become numbers only when a column is asked for."""
 
     header: list[str]
-    cells: Texts | Floats
+    cells: NDArray[Any]  # text, or floats from a NumPy file
     row_numbers: Integers
     note: Note
     decimal: str | None = None
@@ -105,7 +106,10 @@ class Table:
 
     def numbers(self, columns: Sequence[int], *, allow_inf: bool = False) -> Floats:
         """Columns as an (n, d) array. A cell that is not a number is named in a ValueError."""
-        values = np.column_stack([self._floats(j) for j in columns])
+        if self.cells.dtype.kind == "f":
+            values: Floats = self.cells.take(columns, axis=1)
+        else:
+            values = np.column_stack([self._parsed(j) for j in columns])
         for bad, reason in [
             (np.isnan(values), "a number is needed; correct it or remove the row"),
             (np.isinf(values) & (not allow_inf), "values must be finite"),
@@ -139,10 +143,8 @@ class Table:
             row, index = divmod(int(np.argmax(bad)), len(columns))
             raise self.fault(row, columns[index], reason)
 
-    def _floats(self, column: int) -> Floats:
+    def _parsed(self, column: int) -> Floats:
         cells = self.cells[:, column]
-        if cells.dtype.kind == "f":
-            return cells
         mark = self.decimal or self._decimal_mark(column)
         if mark == "," and self.separator == "none" and self.decimal is None:
             self.note("read the file as one column with decimal commas")
@@ -163,7 +165,7 @@ class Table:
         doubtful = next(filter(numerals.reads_two_ways, cells[marked].tolist()), None)
         if doubtful is None:
             return "."
-        mark = numerals.decimal_mark(self.cells[:SAMPLE_ROWS].flat)
+        mark = numerals.decimal_mark(self.cells[:SAMPLE_ROWS].ravel().tolist())
         if mark and mark != self.separator:  # Between commas, a quoted "1,5" may be a list.
             return mark
         if "." in doubtful and self.separator != ";" and mark is None:

@@ -64,19 +64,19 @@ def _histogram(ax: Axes, source: Source, labels: Integers, centres: Floats, name
     for j in range(len(centres)):
         top = base + np.histogram(x[labels == j], edges, weights=source.weights[labels == j])[0]
         colour = COLOURS[j % len(COLOURS)]
-        look = {"fill": True, "color": colour, "alpha": 0.6, "linewidth": 0}
-        ax.stairs(top, edges, baseline=base, label=f"cluster {j}", **look)
-        ax.axvline(centres[j, 0], color="black", linestyle="--", linewidth=1, label="centre")
+        ax.stairs(top, edges, baseline=base, fill=True, fc=colour, alpha=0.6, label=f"cluster {j}")
         base = top
+    for centre in centres[:, 0]:
+        ax.axvline(centre, color="black", linestyle="--", linewidth=1, label="centre")
     ax.set(xlabel=name, ylabel="share of the data")
 
 
 def _scatter(ax: Axes, rows: Floats, labels: Integers, centres: Floats, names: list[str]) -> None:
     step = 1 + len(rows) // _MOST_DOTS
     for j in range(len(centres)):
-        look = {"color": COLOURS[j % len(COLOURS)], "marker": MARKERS[j % len(MARKERS)]}
-        shown = rows[labels == j][::step]
-        ax.scatter(*shown.T, s=12, alpha=0.6, linewidth=0, label=f"cluster {j}", **look)
+        colour, marker = COLOURS[j % len(COLOURS)], MARKERS[j % len(MARKERS)]
+        x, y = rows[labels == j][::step].T
+        ax.scatter(x, y, 12, colour, marker=marker, alpha=0.6, linewidth=0, label=f"cluster {j}")
     ax.plot(*centres.T, "X", color="black", markeredgecolor="white", markersize=10, label="centre")
     ax.set(xlabel=names[0], ylabel=names[1])
 
