@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from ratedist.coding.curve import Curve
 from ratedist.geometry.distortion import Distortion
 from ratedist.geometry.divergence import Divergence
-from ratedist.plot.portraits import atoms_of, coordinate_name
+from ratedist.plot.portraits import STAND_INS, atoms_of, coordinate_name, has_stand_ins
 from ratedist.plot.style import (
     COLOURS,
     GUIDE,
@@ -18,6 +18,7 @@ from ratedist.plot.style import (
     axes,
     disc_areas,
     legend,
+    log_x,
     next_line,
     plain,
     require,
@@ -37,7 +38,7 @@ _VERDICTS = {
     "inconclusive": ("s", "cvxpy inconclusive"),
     "disagree": ("D", "cvxpy disagrees"),
 }
-_REGIMES = {"tight": ("o", "bound is tight"), "finite": ("|", "finite alphabet")}
+_REGIMES = {"tight": ("o", "bound is tight"), "finite": ("x", "finite alphabet")}
 
 
 def curve(
@@ -69,7 +70,7 @@ def curve(
     lower = lower_bound(ordered) if bound else None
     checked = _checked(curve, check)
     ax = _labelled(ax, distortion_label(curve), f"rate R ({curve.unit})")
-    colour = trace(ax, ordered.distortions, ordered.rates, ordered.statuses, label, line)
+    colour = _series(ax, ordered.distortions, ordered.rates, ordered.statuses, label, line)
     if lower is not None:
         ax.plot(ordered.distortions, lower, ":", color=colour, linewidth=1.4, label=BOUND_LABEL)
     if checked is not None:
@@ -82,7 +83,7 @@ def curve(
 def bound(curve: Curve, *, ax: Axes | None = None, label: str = "R(D)") -> Axes:
     """Draw R(D) above its Shannon–Bregman bound, with the room between them shaded.
 
-    A dot marks each point at which the bound is tight, and a tick each finite alphabet.
+    A dot marks each point at which the bound is tight, and a cross each finite alphabet.
 
     Parameters
     ----------
@@ -93,11 +94,11 @@ def bound(curve: Curve, *, ax: Axes | None = None, label: str = "R(D)") -> Axes:
     ordered = _by_distortion(curve)
     D, R, lower = ordered.distortions, ordered.rates, lower_bound(ordered)
     ax = _labelled(ax, distortion_label(curve), f"rate R ({curve.unit})")
-    colour = trace(ax, D, R, ordered.statuses, label, {})
+    colour = _series(ax, D, R, ordered.statuses, label, {})
     ax.plot(D, lower, "--", color="k", linewidth=1.1, label=BOUND_LABEL)
     ax.fill_between(D, lower, R, color=SHADE, linewidth=0, label="R(D) − bound")
     if not curve.setting.is_fixed and not curve.setting.n_atoms:
-        _flag(ax, D, R, ordered.regimes, _REGIMES, color=colour, ms=4.5)
+        _flag(ax, D, R, ordered.regimes, _REGIMES, color=colour, ms=5)
     legend(ax)
     return ax
 
@@ -124,7 +125,7 @@ def information(curve: Curve, *, ax: Axes | None = None, label: str | None = Non
     kept = "Iφ(X) − D" if curve.setting.is_fixed else "Iφ(X̂)"
     y_label = f"information kept {kept} ({curve.measure.name})"
     ax = _labelled(ax, f"rate R ({curve.unit})", y_label)
-    colour = trace(ax, ordered.rates, total - ordered.distortions, ordered.statuses, label, {})
+    colour = _series(ax, ordered.rates, total - ordered.distortions, ordered.statuses, label, {})
     ax.axhline(total, color=colour, linestyle=":", linewidth=1.2, label="all of it, Iφ(X)")
     legend(ax, loc="lower right")
     return ax
@@ -158,16 +159,20 @@ def bifurcation(
     statuses = np.repeat([solution.status for solution in solutions], sizes)
     name = f"atoms ({coordinate_name(curve.source, coordinate)})"
     ax = _labelled(ax, "slope β", name if isinstance(curve.measure, Distortion) else "letter")
-    ax.set_xscale("log")
-    ax.scatter(betas, atoms[:, coordinate], disc_areas(weights) / 6, COLOURS[0], linewidth=0)
-    _flag(ax, betas, atoms[:, coordinate], statuses, _SHORTFALLS, color="k", mfc="none", ms=5)
+    log_x(ax, betas)
+    places, areas = atoms[:, coordinate], disc_areas(weights) / 6
+    real = ~np.repeat([has_stand_ins(solution) for solution in solutions], sizes)
+    ax.scatter(betas[real], places[real], areas[real], COLOURS[0], linewidth=0)
+    if not real.all():
+        ax.scatter(betas[~real], places[~real], areas[~real], "0.65", marker="_", label=STAND_INS)
+    _flag(ax, betas, places, statuses, _SHORTFALLS, color="k", mfc="none", ms=5)
     for beta in curve.transitions if transitions else ():
         ax.axvline(beta, color=GUIDE, linestyle=":", linewidth=0.8, zorder=0, label="transition")
     legend(ax, loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0)
     return ax
 
 
-def trace(
+def _series(
     ax: Axes, x: Floats, y: Floats, statuses: Any, label: str | None, line: dict[str, Any]
 ) -> Any:
     """Draw one series, marking the points that fell short of a proof; return its colour."""

@@ -12,11 +12,14 @@ from ratedist.geometry.distortion import Distortion
 from ratedist.geometry.divergence import Divergence
 from ratedist.geometry.remainders import quiet
 from ratedist.plot.scene import Grid, Limits, Mark, Panel, span
-from ratedist.sources.distribution import Distribution
+from ratedist.sources.distribution import Distribution, Univariate
 from ratedist.sources.points import Source
 from ratedist.support.arrays import Floats, Integers
 
-_MOST_DOTS = 1000
+STAND_INS = "stand-in atoms"
+
+_MOST_DOTS, _MOST_DISCS = 1000, 300
+_MOST_COMPONENTS = 3000
 _MOST_STEMS = 30
 _MOST_CELLS = 20  # on each side of a heat map
 _MOST_NAMES = 12
@@ -35,11 +38,9 @@ def portrait(solutions: Sequence[Solution]) -> Panel:
     points = source if isinstance(source, Source) else solutions[-1].code.nodes
     assert points is not None
     panel = cloud(points, [atoms_of(solution) for solution in solutions])
-    if source.dimension > 2:
-        return panel
     frames = [
-        [*_contours(solution, panel.x_limits, panel.y_limits), *marks]
-        for solution, marks in zip(solutions, panel.frames, strict=True)
+        [*_contours(solution, panel), replace(discs, label=_atoms_label(solution))]
+        for solution, (discs,) in zip(solutions, panel.frames, strict=True)
     ]
     return replace(panel, frames=frames)
 
@@ -49,6 +50,16 @@ def atoms_of(solution: Solution) -> tuple[Floats, Floats]:
     marginal = solution.marginal
     used = marginal > _NEGLIGIBLE
     return solution.reproduction.reshape(len(marginal), -1)[used], marginal[used]
+
+
+def has_stand_ins(solution: Solution) -> bool:
+    """Whether the atoms only approximate an alphabet that is not known to be finite."""
+    source = solution.source
+    if isinstance(source, Source) or solution.setting.is_fixed or len(solution.marginal) == 1:
+        return False
+    if isinstance(source, Univariate) and source.is_discrete and np.isfinite(source.support).all():
+        return False
+    return solution.regime != "finite"
 
 
 def coordinate_name(source: Source | Distribution, j: int) -> str:
@@ -62,7 +73,7 @@ def cloud(
     source: Source, codes: Sequence[tuple[Floats, Floats]], names: Sequence[str] = ()
 ) -> Panel:
     """Points, perhaps named, with each (atoms, marginal); past 2-D, on the two widest axes."""
-    shown = _representatives(source.weights)
+    shown = _representatives(source.weights, _MOST_DOTS)
     points, dimension = source.rows[shown], source.dimension
     if dimension == 2:
         origin, basis = np.zeros(2), np.eye(2)
@@ -77,8 +88,7 @@ def cloud(
     dots = Mark("discs", "source", "source", x, y, names=named)
     frames = []
     for atoms, marginal in codes:
-        across, up = ((atoms - origin) @ basis).T
-        frames.append([Mark("discs", "atoms", "atoms", across, up, marginal)])
+        frames.append([_discs("atoms", (atoms - origin) @ basis, marginal)])
     x_limits = span(x, *(frame[0].x for frame in frames), margin=0.1)
     y_limits = span(y, *(frame[0].y for frame in frames), margin=0.1)
     return Panel("Atoms on the source", labels[0], labels[1], x_limits, y_limits, [dots], frames)
@@ -87,20 +97,30 @@ def cloud(
 def channel_grid(channel: Floats, weights: Floats, rows: Sequence[object]) -> Grid:
     """The likeliest rows and columns of a channel, whose columns are numbered."""
     i, j = _likeliest(weights), _likeliest(weights @ channel)
-    return Grid(channel[np.ix_(i, j)], [str(rows[k]) for k in i], [str(k) for k in j])
+    return Grid(
+        channel[np.ix_(i, j)],
+        [str(rows[k]) for k in i],
+        [str(k) for k in j],
+        is_whole=max(channel.shape) <= _MOST_CELLS,
+    )
 
 
 def _likeliest(weights: Floats) -> Integers:
     return np.sort(np.argsort(-weights, kind="stable")[:_MOST_CELLS])
 
 
-def _representatives(weights: Floats) -> Integers:
+def _discs(label: str, places: Floats, marginal: Floats) -> Mark:
+    shown = _representatives(marginal, _MOST_DISCS)
+    return Mark("discs", "atoms", label, places[shown, 0], places[shown, 1], marginal[shown])
+
+
+def _representatives(weights: Floats, most: int) -> Integers:
     """All the points that can occur; or, of many, an evenly spaced draw by weight."""
     possible = np.flatnonzero(weights)
-    if len(possible) <= _MOST_DOTS:
+    if len(possible) <= most:
         return possible
     # Multiples of the golden ratio do not fall in step with the rows of a grid.
-    levels = np.arange(1, _MOST_DOTS + 1) * (math.sqrt(5) - 1) / 2 % 1
+    levels = np.arange(1, most + 1) * (math.sqrt(5) - 1) / 2 % 1
     return np.unique(np.searchsorted(np.cumsum(weights), levels))
 
 
@@ -124,7 +144,7 @@ def _on_line(solutions: Sequence[Solution]) -> Panel:
     limits = span(outline.x, *seen, margin=0.2 if len(outline.x) < 5 else 0.08)
     frames = []
     for solution, (atoms, marginal) in zip(solutions, codes, strict=True):
-        discs = Mark("discs", "atoms", "atoms", atoms[:, 0], np.zeros(len(atoms)), marginal)
+        discs = _discs(_atoms_label(solution), np.pad(atoms, ((0, 0), (0, 1))), marginal)
         frames.append([*_profile(solution, limits, cell), discs])
     # Narrow components are far taller than the source: let them run off the top.
     peak = float(outline.y[np.isfinite(outline.y)].max())
@@ -181,8 +201,11 @@ def _profile(solution: Solution, limits: Limits, cell: float) -> list[Mark]:
     return [Mark("line", "mixture", _mixture_label(solution), x, cell * density)]
 
 
-def _contours(solution: Solution, x_limits: Limits, y_limits: Limits) -> list[Mark]:
-    x, y = np.meshgrid(*(np.linspace(*limits, _PLANE_POINTS) for limits in (x_limits, y_limits)))
+def _contours(solution: Solution, panel: Panel) -> list[Mark]:
+    if solution.source.dimension > 2:
+        return []
+    sides = (np.linspace(*limits, _PLANE_POINTS) for limits in (panel.x_limits, panel.y_limits))
+    x, y = np.meshgrid(*sides)
     density = _mixture(solution, np.column_stack([x.ravel(), y.ravel()]))
     if density is None:
         return []
@@ -195,6 +218,10 @@ def _contours(solution: Solution, x_limits: Limits, y_limits: Limits) -> list[Ma
     return marks
 
 
+def _atoms_label(solution: Solution) -> str:
+    return STAND_INS if has_stand_ins(solution) else "atoms"
+
+
 def _mixture_label(solution: Solution) -> str:
     is_exact = isinstance(solution.measure, Divergence) and solution.measure.normaliser_is_exact
     return "their mixture" if is_exact else "their mixture (approximate)"
@@ -202,19 +229,19 @@ def _mixture_label(solution: Solution) -> str:
 
 @quiet
 def _mixture(solution: Solution, X: Floats) -> Floats | None:
-    """Σ q·f(x)·exp(−βd) at each point, with NaN off the domain; None if it is no density."""
+    """Σ q·f(x)·exp(−βd), with NaN off the domain; None if there is none to draw."""
     divergence, beta, d = solution.measure, solution.beta, X.shape[1]
     if not isinstance(divergence, Divergence) or not 0 < beta < math.inf:
         return None
     low, high = divergence.domain.bounds(d)
     inside = ((low < X) & (high > X)).all(axis=1)
-    if divergence.domain.simplices(d) or not inside.any():
+    atoms, marginal = atoms_of(solution)
+    if divergence.domain.simplices(d) or not inside.any() or len(atoms) > _MOST_COMPONENTS:
         return None
     log_f = divergence.log_normaliser(X[inside], beta)
     if log_f is None:  # the limit of f for large β
         hessians = divergence.curvature(X[inside], np.eye(d))
         log_f = np.linalg.slogdet(beta * hessians / (2 * math.pi)).logabsdet / 2
-    atoms, marginal = atoms_of(solution)
     density = np.full(len(X), np.nan)
     density[inside] = np.exp(log_f[:, None] - beta * divergence.matrix(X[inside], atoms)) @ marginal
     density[np.isinf(density)] = np.nan

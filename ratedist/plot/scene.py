@@ -46,6 +46,7 @@ class Grid:
     values: Floats
     rows: Sequence[str]
     columns: Sequence[str]
+    is_whole: bool
 
 
 @dataclass(frozen=True, eq=False)

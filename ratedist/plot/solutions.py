@@ -7,7 +7,17 @@ from matplotlib.ticker import MaxNLocator
 from ratedist.coding.solution import Solution
 from ratedist.plot.portraits import portrait
 from ratedist.plot.scene import Mark
-from ratedist.plot.style import COLOURS, SHADE, axes, disc_areas, legend, next_line, plain, require
+from ratedist.plot.style import (
+    COLOURS,
+    SHADE,
+    axes,
+    disc_areas,
+    legend,
+    log_x,
+    next_line,
+    plain,
+    require,
+)
 
 _COLOUR_OF = {"source": "0.55", "atoms": COLOURS[1], "mixture": COLOURS[0]}
 _MOST_LINEAR_STEPS = 60
@@ -65,7 +75,7 @@ def convergence(solution: Solution, *, ax: Axes | None = None, gap: bool = False
         ax.plot(steps, lower, marker=marker, label="lower bound", **next_line(ax))
         ax.set_ylabel(f"objective R + βD ({solution.unit})")
     if len(steps) > _MOST_LINEAR_STEPS and not gap:
-        ax.set_xscale("log")
+        log_x(ax, steps)
     else:
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.set_xlabel("iteration")

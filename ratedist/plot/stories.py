@@ -13,7 +13,14 @@ from ratedist.coding.information import information_loss
 from ratedist.coding.solution import Solution
 from ratedist.geometry.divergence import Divergence
 from ratedist.plot.curves import BOUND_LABEL, distortion_label, lower_bound
-from ratedist.plot.portraits import atoms_of, channel_grid, cloud, portrait
+from ratedist.plot.portraits import (
+    STAND_INS,
+    atoms_of,
+    channel_grid,
+    cloud,
+    has_stand_ins,
+    portrait,
+)
 from ratedist.plot.scene import HeatMap, Mark, Panel, span
 from ratedist.sources.points import Source
 from ratedist.support.arrays import Floats
@@ -25,6 +32,7 @@ if TYPE_CHECKING:
     from ratedist.bottlenecks.solution import BottleneckSolution
 
 _MOST_FRAMES = 200
+_MOST_LETTERS = 30
 _MOST_CHANNEL_ENTRIES = 10**6
 
 
@@ -51,8 +59,7 @@ def of_curve(curve: Curve) -> Story:
     labels = ("R(D)", distortion_label(curve), f"rate R ({curve.unit})")
     plane = _plane(labels, D, R, -curve.betas / nats_per(curve.unit), curve.statuses, guide)
     scenes: list[Panel | HeatMap] = [plane, portrait(solutions)]
-    is_table = isinstance(source, Source) and not isinstance(curve.measure, Divergence)
-    if is_table and len(source) * len(solutions[0].marginal) <= _MOST_CHANNEL_ENTRIES:
+    if isinstance(source, Source) and _has_letters(curve.measure, len(source)):
         letters = range(len(source))
         # A solution keeps its channel, so each is made afresh and let go.
         grids = [channel_grid(solution.channel, source.weights, letters) for solution in curve]
@@ -86,6 +93,13 @@ def of_bottleneck(curve: "BottleneckCurve") -> Story:
     ]
     readings = [_bottleneck_reading(solution, total) for solution in solutions]
     return Story("The information bottleneck", scenes, readings)
+
+
+def _has_letters(measure: object, n: int) -> bool:
+    """Whether the channel is worth a picture: its rows are letters, not a list of samples."""
+    if isinstance(measure, np.ndarray):
+        return measure.size <= _MOST_CHANNEL_ENTRIES
+    return n <= _MOST_LETTERS and not isinstance(measure, Divergence)
 
 
 def _frames(betas: Floats, rates: Floats) -> list[int]:
@@ -129,7 +143,11 @@ def _coding_reading(solution: Solution, bound: float) -> dict[str, Any]:
         ("rate", f"rate R ({unit})", _digits(solution.rate)),
         ("distortion", "distortion D", _digits(solution.distortion)),
         *([] if math.isnan(bound) else [("bound", f"lower bound ({unit})", _digits(bound))]),
-        ("atoms", "atoms", str(len(atoms_of(solution)[1]))),
+        (
+            "atoms",
+            STAND_INS if has_stand_ins(solution) else "atoms",
+            str(len(atoms_of(solution)[1])),
+        ),
     ]
     return _reading(numbers, solution, _information_split(solution))
 
@@ -140,7 +158,7 @@ def _information_split(solution: Solution) -> dict[str, Any] | None:
     loss = information_loss(solution)
     parts = {"Iφ(X̂)": loss.reproduction_information, "E[d]": loss.distortion}
     if abs(loss.residual) > 1e-6 * loss.source_information:
-        parts["residual"] = -loss.residual
+        parts["-residual"] = -loss.residual
     return _split("Iφ(X)", loss.source_information, parts)
 
 
@@ -172,9 +190,10 @@ def _split(name: str, total: float, parts: dict[str, float]) -> dict[str, Any] |
     kept, lost, *_ = values = list(parts.values())
     if not (total > 0 and np.isfinite([total, *values]).all()):
         return None
-    terms = " + ".join(map(_digits, values)).replace("+ -", "− ")
-    equation = f"{name} = {' + '.join(parts)}:  {_digits(total)} = {terms}"
-    return {"equation": equation, "kept": kept / total, "lost": lost / total}
+    equation = (
+        f"{name} = {' + '.join(parts)}: {_digits(total)} = {' + '.join(map(_digits, values))}"
+    )
+    return {"equation": equation.replace("+ -", "− "), "kept": kept / total, "lost": lost / total}
 
 
 def _digits(value: float, count: int = 7) -> str:

@@ -5,8 +5,9 @@ from typing import Any
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from ratedist.support.arrays import Floats
+from ratedist.support.arrays import Floats, Integers
 
 # From Okabe and Ito's palette for colour-blind readers; dashes and markers carry the same
 # distinction on paper.
@@ -51,6 +52,15 @@ def next_line(ax: Axes) -> dict[str, Any]:
     }
 
 
+def log_x(ax: Axes, values: Floats | Integers) -> None:
+    """A logarithmic x axis for positive ``values``, with labels short enough not to collide."""
+    ax.set_xscale("log")
+    if values.max() < 1000 * values.min():
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    ax.xaxis.set_minor_formatter(NullFormatter())
+
+
 def plain(text: object) -> str:
     """A user's label, escaped so that matplotlib shows it as written."""
     escaped = str(text).replace("$", r"\$")
@@ -61,7 +71,10 @@ def plain(text: object) -> str:
 def legend(ax: Axes, **options: Any) -> None:
     """Draw the legend, if anything is labelled, with each label once."""
     handles, labels = ax.get_legend_handles_labels()
-    entries = dict(zip(labels, handles, strict=True))
+    entries: dict[str, Any] = {}
+    for label, handle in zip(labels, handles, strict=True):
+        entries.pop(label, None)  # markers that several curves share then follow all of them
+        entries[label] = handle
     if entries:
         ax.legend(entries.values(), entries, **{"frameon": False, "fontsize": "small", **options})
 

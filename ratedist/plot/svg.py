@@ -12,6 +12,7 @@ from ratedist.support.arrays import Floats
 _WIDTH, _HEIGHT = 520, 380
 _LEFT, _RIGHT, _TOP, _BOTTOM = 84, 500, 10, 320
 _LARGEST_RADIUS, _SMALLEST_RADIUS = 20.0, 3.0
+_MOST_COLUMN_NAMES = 11
 _LONGEST_NAME = 9  # characters that fit in the margin; the whole name is a tooltip
 
 
@@ -27,6 +28,8 @@ def figure(scene: Panel | HeatMap) -> str:
     key = SubElement(root, "ul", {"class": "key"})
     if isinstance(scene, HeatMap):
         SubElement(key, "li").text = "white is 0, black is 1"
+        if not all(grid.is_whole for grid in scene.frames):
+            SubElement(key, "li").text = "likeliest rows and columns only"
         for grid in scene.frames:
             _cells(_add(svg, "g", "frame"), grid)
     else:
@@ -107,8 +110,8 @@ def _cells(frame: Element, grid: Grid) -> None:
     _add(frame, "path", "axis", d=f"M{_LEFT},{_TOP}V{_BOTTOM}H{_RIGHT}V{_TOP}Z")
     for i, name in enumerate(grid.rows):
         _name(frame, name, _LEFT - 4, _TOP + (i + 0.5) * height + 4, "name side")
-    for j, name in enumerate(grid.columns):
-        _name(frame, name, _LEFT + (j + 0.5) * width, _BOTTOM + 18, "name")
+    for j in range(0, len(grid.columns), 1 + len(grid.columns) // _MOST_COLUMN_NAMES):
+        _name(frame, grid.columns[j], _LEFT + (j + 0.5) * width, _BOTTOM + 18, "name")
 
 
 def _key(key: Element, panel: Panel) -> None:
