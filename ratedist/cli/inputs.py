@@ -69,9 +69,11 @@ class Points:
         """The names of the coordinates."""
         return [self.table.name(j) for j in self.columns]
 
-    def source(self, rows: "Floats | None" = None) -> "rd.Source":
-        """The weighted points, or ``rows`` in their place, under the columns' names."""
-        rows = self.table.numbers(self.columns) if rows is None else rows
+    def source(self, *, words: bool = False) -> "rd.Source":
+        """The weighted points, under the columns' names; with ``words``, text is numbered."""
+        from ratedist.io.columns import letters
+
+        rows = letters(self.table, self.columns) if words else self.table.numbers(self.columns)
         source = rd.Source(rows[:, 0] if len(self.columns) == 1 else rows, self.weights())
         source.names = tuple(self.names)
         return source

@@ -50,7 +50,10 @@ def at_most_one(**given: object) -> None:
 
 def number_list(text: str) -> list[float]:
     """The numbers in text such as "0.5,1,2"."""
-    return [float(part) for part in text.replace(",", " ").split()]
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        raise ValueError(f"{text!r} is not a list of numbers such as 0.5,1,2") from None
 
 
 def parse_call(text: str) -> tuple[str, list[Any], dict[str, Any]]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -61,7 +61,7 @@ class SourceOptions:
             return Job(source, distortion, f"a pmf on 0 to {len(self.pmf) - 1}")
         table = data.read(several_columns=self.weights is not None or len(self.columns) > 1)
         points = Points.choose(table, self.columns, self.weights)
-        source = points.source(_categories(points) if distortion == "hamming" else None)
+        source = points.source(words=distortion == "hamming")
         return Job(source, distortion, points.summary(), points.locating)
 
     def _check(self, file: str | None) -> None:
@@ -88,19 +88,6 @@ class SourceOptions:
             tell("note", "no --pmf or --weights, so all source letters are equally likely")
         source = rd.Source(range(len(matrix) if pmf is None else len(pmf)), pmf)
         return Job(source, matrix, entries.summary(), entries.locating)
-
-
-def _categories(points: Points) -> Any:
-    """Hamming distortion asks only whether two values differ, so words will do."""
-    import numpy as np
-
-    table = points.table
-    text = table.label_columns()
-    codes = [
-        np.unique(table.categories(j), return_inverse=True)[1] if j in text else table.numbers([j])
-        for j in points.columns
-    ]
-    return np.column_stack(codes)
 
 
 def _distribution(text: str) -> object:

@@ -4,9 +4,13 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ratedist.bottlenecks.table import JointTable
+from ratedist.io.layout import excerpt
 from ratedist.io.numerals import counts_up, is_number, is_word
 from ratedist.io.tables import Table
+from ratedist.support.arrays import Floats
 
 _FEWEST_NUMBERED = 5  # Fewer values can rise in equal steps by chance.
 _WEIGHT_NAME = re.compile(r"n|p|pmf|prior|(count|weight)s?|freq(uenc(y|ies))?|prob\w*", re.I)
@@ -59,10 +63,27 @@ def cross_table(table: Table, x: str, y: str, weights: str | None) -> JointTable
 
 def _values(table: Table, column: int) -> list[Any]:
     """Numbers as numbers, so that 1 and 1.0 are one value, and anything else as text."""
-    if column in table.label_columns():
-        return table.categories(column)
+    categories = table.categories(column)
+    if any(map(is_word, set(categories))):
+        return categories
     numbers = table.numbers([column])[:, 0].tolist()
     return [int(number) if number.is_integer() else number for number in numbers]
+
+
+def letters(table: Table, columns: Sequence[int]) -> Floats:
+    """Columns as an (n, d) array in which a word is its place in alphabetical order."""
+    text = table.label_columns()
+    return np.column_stack(
+        [_places(table, j) if j in text else table.numbers([j]) for j in columns]
+    )
+
+
+def _places(table: Table, column: int) -> Floats:
+    words, places = np.unique(table.categories(column), return_inverse=True)
+    table.note(
+        f"numbered the values {excerpt(words.tolist())} of {table.describe([column])} from 0"
+    )
+    return places.astype(float)
 
 
 def _names(table: Table, entry: str) -> list[str]:
