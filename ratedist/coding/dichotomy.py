@@ -44,12 +44,18 @@ def regime(
         return "finite"
     if isinstance(source, MultivariateNormal):
         lines = factors_of(source, measure).lines
-        is_finite = all(_has_light_tails(n.distribution, n.divergence, code.beta) for n in lines)
+        is_finite = all(
+            _has_light_tails(n.distribution, n.divergence, code.beta, np.array([n.mean]))
+            for n in lines
+        )
     else:
         assert isinstance(source, Univariate)
+        assert code.atoms is not None
         # Other kernels are not analytic, and a density may then keep a continuum of atoms.
         is_discrete = isinstance(measure, Divergence) or source.is_discrete or code.rate <= tol
-        is_finite = is_discrete and _has_light_tails(source, measure, code.beta)
+        is_finite = is_discrete and _has_light_tails(
+            source, measure, code.beta, code.atoms[code.marginal > 0]
+        )
     return "finite" if is_finite else "neither"
 
 
@@ -74,22 +80,34 @@ def _is_tight(
     return code.objective - bound <= min(tol + code.quadrature_error, 1e-3 * code.objective)
 
 
+def _has_light_tails(source: Univariate, measure: Distortion, beta: float, atoms: Floats) -> bool:
+    """Whether each tail falls faster than the kernel of the outermost atom on its side."""
+    return all(
+        _is_light(source, measure, beta, atoms.max() if edges[2] > edges[0] else atoms.min(), edges)
+        for edges in source.panels.tails
+    )
+
+
 @quiet
-def _has_light_tails(source: Univariate, measure: Distortion, beta: float) -> bool:
-    """Whether each tail falls faster than the kernel, as far out as it can be computed."""
+def _is_light(
+    source: Univariate, measure: Distortion, beta: float, atom: float, edges: Floats
+) -> bool:
+    """Compare the two over two stretches of the tail, as far out as it can be computed."""
     x, _, densities = source.panels.points()
-    centre = source.quantile([0.5])
-    for edges in source.panels.tails:
-        side = np.sign(edges[2] - edges[0])
-        end = centre if math.isinf(source.support[int(side > 0)]) else 0.0
-        on_side = (side * (x - centre) > 0) & (side * (x - edges[2]) < 0)
-        points = x[on_side]
-        depths = -np.log(densities[on_side] * np.abs(points - end))
-        deepest = depths[depths < _DEEPEST].max()
-        picks = np.abs(depths - deepest * np.array([[0.25], [0.5], [1.0]])).argmin(axis=1)
-        rises = beta * np.diff(measure.between(points[picks, None], centre))
-        nearer, farther = np.diff(depths[picks]) / rises
-        # A kernel that levels off never falls; a ratio that still sinks will pass below 1.
-        if rises[1] > 0.9 * rises[0] > 0 and not farther > max(1, 0.9 * nearer):
-            return False
-    return True
+    median, side = source.quantile([0.5]), np.sign(edges[2] - edges[0])
+    origin = median if math.isinf(source.support[int(side > 0)]) else 0.0
+    in_tail = (side * (x - median) > 0) & (side * (x - edges[2]) < 0)
+    depths = -np.log(densities[in_tail] * np.abs(x[in_tail] - origin))
+    marks = depths[depths < _DEEPEST].max() * np.array([[0.25], [0.5], [1.0]])
+    picks = np.abs(depths - marks).argmin(axis=1)
+    points = x[in_tail][picks, None]
+    _, middle, last = measure.between(points, median)
+    if last - middle <= 1e-3 * last:  # the distortion levels off, so the kernel never falls
+        return True
+    if side * (points[0, 0] - atom) <= 0:
+        return False
+    nearer, farther = np.diff(depths[picks]) / np.diff(
+        beta * measure.between(points, np.array([atom]))
+    )
+    # A ratio that still rises will pass above 1, and one that still sinks will pass below.
+    return bool(farther > 1.05 * nearer or farther > max(1, 0.9 * nearer))

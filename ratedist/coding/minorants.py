@@ -15,6 +15,7 @@ from scipy.special import entr
 from ratedist.coding.recipe import DensityRecipe, PointRecipe
 from ratedist.geometry.distortion import Absolute, Distortion, Hamming
 from ratedist.geometry.divergence import Divergence
+from ratedist.solvers.hamming import check_discrete
 from ratedist.sources.distribution import Distribution, MultivariateNormal, Tabulated, Univariate
 from ratedist.sources.factors import factors_of
 from ratedist.sources.line import Line
@@ -111,7 +112,7 @@ def _expected(
 
 def _of_line(line: Line) -> list[Minorant]:
     x, weights, _ = line.panels.points()
-    rows, weights = x[weights > 1e-20, None], weights[weights > 1e-20]
+    rows, weights = x[weights > 1e-15, None], weights[weights > 1e-15]
     divergence, entropy = line.divergence, line.distribution.entropy()
     if not line.distribution.is_discrete:
         if divergence.log_normaliser(rows[:1], 1.0) is None:
@@ -125,7 +126,15 @@ def _of_line(line: Line) -> list[Minorant]:
     first = line.distribution.quantile(0.5)
     on_lattice = first + np.rint(rows - first)
     lattice = partial(_expected, divergence.log_lattice_normaliser, on_lattice, weights, entropy)
-    return [Minorant(lattice, 1.0), Minorant(recipe.value, line.typical_beta, False)]
+    found = [Minorant(lattice, 1.0), Minorant(recipe.value, line.typical_beta, False)]
+    if divergence.quadratic_form(1) is None:
+        return found
+
+    def gaussian(gamma: float) -> float:
+        """A Gaussian kernel's sum over the integers is largest when it is centred on one."""
+        return entropy - float(line.kernel_size(rows[0], gamma)[0][0])
+
+    return [*found, Minorant(gaussian, line.typical_beta)]
 
 
 def _of_product(lines: list[Line]) -> Minorant:
@@ -148,8 +157,7 @@ def _of_absolute(source: Univariate) -> Minorant:
 
 
 def _of_hamming(source: Univariate) -> Minorant:
-    if not source.is_discrete:
-        raise ValueError(f"source {source!r} is continuous, so 'hamming' has no finite R(D)")
+    check_discrete(source)
     low, high = source.support
     if math.isfinite(high - low):
         return Minorant(partial(_fano, source.entropy(), high - low + 1), 1.0)

@@ -3,9 +3,10 @@
 from ratedist.geometry.distortion import Absolute, Distortion
 from ratedist.geometry.divergence import Divergence
 from ratedist.solvers.binned import BinnedProblem
+from ratedist.solvers.hamming import HammingProblem
 from ratedist.solvers.independent import IndependentProblem
 from ratedist.solvers.integrated import IntegratedProblem
-from ratedist.solvers.lettered import HammingProblem, LetteredProblem
+from ratedist.solvers.lettered import LetteredProblem
 from ratedist.solvers.problem import Problem
 from ratedist.sources.distribution import Distribution, MultivariateNormal, Univariate
 from ratedist.sources.factors import factors_of
@@ -43,4 +44,4 @@ def distribution_problem(
         return IntegratedProblem(Line(distribution, distortion), tol=tol, max_iter=max_iter)
     if isinstance(distortion, Absolute):
         return BinnedProblem(distribution, tol=tol, max_iter=max_iter)
-    return HammingProblem(distribution, method=method, tol=tol, max_iter=max_iter)
+    return HammingProblem(distribution, tol=tol)

@@ -7,17 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import entr
 
-from ratedist.geometry.distortion import Distortion, Hamming
+from ratedist.geometry.distortion import Distortion
 from ratedist.geometry.remainders import quiet, times
 from ratedist.solvers.fixed import FixedProblem
 from ratedist.solvers.problem import Code, Problem
-from ratedist.solvers.staged import MAX_ENTRIES, Stage, StagedProblem, assigned, lossless_code
+from ratedist.solvers.staged import MAX_ENTRIES, Stage, StagedProblem, assigned
 from ratedist.sources.distribution import Univariate
 from ratedist.sources.panels import Panels
 from ratedist.sources.points import Source
 from ratedist.support.arrays import Floats
-
-_MAX_HAMMING_LETTERS = 1000
 
 
 class _Rule(NamedTuple):
@@ -68,19 +66,22 @@ class LetteredProblem(StagedProblem[_Rule]):
     def build(self, stage: Stage) -> tuple[_Rule, Problem]:
         accuracy = stage.accuracy(self.tol) / 10
         evenly, ranks = np.ones(len(self.letters)), np.argsort(np.argsort(self.letters[:, 0]))
-        scale = min(self._nearest or 1.0, 1 / max(stage.beta, 1e-300)) or self._nearest
+        # Distortion is integrated to this scale times the accuracy.
+        scale = abs(self._nearest) or 1.0
+        if 1 < stage.beta * scale < math.inf:
+            scale = 1 / stage.beta
 
         def signature(x: Floats) -> Floats:
             """Has a kink or a step wherever the channel or its distortion has one."""
             distortions = self._distortions(x)
             posterior = assigned(stage.beta, evenly, distortions)
             expected = times(posterior, distortions.T).sum(axis=0)
-            return (1 + ranks @ posterior + expected / (scale or 1.0)).reshape(x.shape)  # type: ignore[no-any-return]
+            return np.reshape(1 + ranks @ posterior + expected / scale, x.shape)
 
         panels = self.panels.resolved(signature, accuracy)
         for _ in range(stage.level):
             panels = _halved(panels, accuracy)
-        matters = 1e-3 * accuracy
+        matters = 1e-5 * accuracy
         nodes, fine = (self._source(p, matters, scale) for p in (panels, _halved(panels, accuracy)))
         x, weights, _ = panels.points()
         beyond = panels.expectation(self._least) - float(weights @ self._least(x))
@@ -96,7 +97,7 @@ class LetteredProblem(StagedProblem[_Rule]):
 
     def _source(self, panels: Panels, matters: float, scale: float) -> Source:
         x, weights, _ = panels.points()
-        kept = weights * (scale + np.abs(self._least(x))) >= matters * scale * 1e-2
+        kept = weights * (scale + np.abs(self._least(x))) >= matters * scale
         return Source(x[kept], weights[kept])
 
     @quiet
@@ -106,66 +107,16 @@ class LetteredProblem(StagedProblem[_Rule]):
         rate = entr(posterior @ weights).sum() - entr(posterior).sum(axis=0) @ weights
         distortion = times(posterior, rule.fine_distortions.T).sum(axis=0) @ weights
         slope = core.beta if core.beta < math.inf else 0.0
-        shift = slope * (distortion - core.distortion)
+        # At a huge slope, F is itself known only to the rounding of βD.
+        shift = max(abs(distortion - core.distortion) - 1e-13 * abs(distortion), 0.0)
         return replace(
             core,
             distortion=core.distortion + rule.beyond,
             objective=core.objective + slope * rule.beyond,
             nodes=rule.nodes,
-            quadrature_error=float(abs(rate - core.rate) + abs(shift)),
+            quadrature_error=float(abs(rate - core.rate) + slope * shift),
         )
 
 
 def _halved(panels: Panels, dust: float) -> Panels:
     return panels.cut(panels.is_divisible & (panels.masses > dust))
-
-
-class HammingProblem(StagedProblem[Source]):
-    """A discrete law, reproduced by its likeliest points. The rest share one row."""
-
-    def __init__(
-        self, distribution: Univariate, *, method: str, tol: float, max_iter: int | None
-    ) -> None:
-        if not distribution.is_discrete:
-            raise ValueError(
-                f"source {distribution!r} is continuous, so under 'hamming' every finite rate has "
-                "distortion 1: use a discrete source, or 'absolute' or 'squared'"
-            )
-        super().__init__(distribution, Hamming(), tol, max_iter)
-        x, weights, masses = distribution.panels.points()
-        order = np.argsort(-masses, kind="stable")
-        count = min(np.count_nonzero(masses > 1e-6 * tol), _MAX_HAMMING_LETTERS)
-        kept, rest = np.sort(order[:count]), order[count:]
-        self.letters, self.typical_beta = x[kept, None], 2.0
-        self.nodes = Source(x[kept], weights[kept])
-        self.rest_entropy = 0.0
-        if len(rest):
-            mass = weights[rest].sum()
-            self.nodes = Source(np.append(x[kept], x[rest[0]]), np.append(weights[kept], mass))
-            self.rest_entropy = float(weights[rest] @ np.log(mass / masses[rest]) + entr(mass))
-        self._problem = FixedProblem(
-            self.nodes.weights,
-            self.measure.matrix(self.nodes.rows, self.letters),
-            letters=self.letters,
-            method=method,
-            tol=tol,
-            max_iter=max_iter,
-        )
-
-    def solve(self, beta: float, start: Code | None = None, *, prove: bool = True) -> Code:
-        if math.isinf(beta):
-            return lossless_code(self.distribution)
-        usable = start if start is not None and start.beta < math.inf else None
-        return super().solve(beta, usable, prove=prove)
-
-    def build(self, stage: Stage) -> tuple[Source, Problem]:
-        return self.nodes, self._problem
-
-    def complete(self, core: Code, rule: Source) -> Code:
-        # Letters drop out in order of probability: while one is unused, so are all of the rest.
-        error = 0.0
-        if self.rest_entropy and core.beta > 0:
-            rarest = np.argmin(rule.weights[:-1])
-            is_used = core.marginal[rarest] > 1e-3 * rule.weights[rarest]
-            error = is_used * max(self.rest_entropy, core.beta * rule.weights[-1])
-        return replace(core, nodes=rule, quadrature_error=float(error))

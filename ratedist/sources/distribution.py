@@ -40,9 +40,9 @@ class Distribution(ABC):
         return describe_law(self.law)
 
     def __repr__(self) -> str:
-        name = getattr(getattr(self.law, "dist", None), "name", None)
-        if name is None:
-            return " ".join(repr(self.law).split())
+        if not hasattr(self.law, "dist"):
+            return " ".join(str(self.law).split())
+        name = self.law.dist.name.replace("Distribution", type(self.law.dist).__name__)
         values = ", ".join(f"{key}={value}" for key, value in parameters_of(self.law).items())
         return f"{name}({values})"
 

@@ -15,20 +15,21 @@ from ratedist.support.arrays import Floats
 
 def check_support(distribution: Univariate, measure: Distortion) -> None:
     """Raise a ValueError if the distribution puts mass outside the measure's domain."""
-    points = distribution.panels.points()[0]
-    try:
-        measure.check(points[:, None], "x")
-        if isinstance(measure, Divergence) and not distribution.is_discrete:
-            (low,), (high,) = measure.domain.bounds(1)
-            # Mass too small for floating point is still outside.
-            if distribution.support[0] < low or distribution.support[1] > high:
-                raise ValueError(f"the domain is ({low:g}, {high:g}); truncate or shift the source")
-    except ValueError as error:
-        first, last = distribution.support
+    if not isinstance(measure, Divergence):
+        return
+    measure.check_dimension(1, "source")
+    (low,), (high,) = measure.domain.bounds(1)
+    first, last = distribution.support
+    # The support is compared first, for mass that is too small for floating point is still outside.
+    if first < low or last > high:
         raise ValueError(
-            f"source {distribution!r} has support from {first:g} to {last:g}, which leaves the "
-            f"domain of {measure.name}: {error}"
-        ) from None
+            f"source {distribution!r} has support from {first:g} to {last:g}, outside the domain "
+            f"of {measure.name}, {low:g} to {high:g}: shift it, truncate it with "
+            "scipy.stats.truncate, or choose another divergence"
+        )
+    measure.check(
+        distribution.panels.points()[0][:, None], f"the support of source {distribution!r}"
+    )
 
 
 class Line:

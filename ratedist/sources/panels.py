@@ -154,7 +154,7 @@ class Panels:
     def entropy(self) -> float:
         """−E log density."""
         _, weights, densities = self.points()
-        return -float(weights @ np.log(densities))
+        return float(0.0 - weights @ np.log(densities))
 
     def expectation(self, function: Function) -> float:
         """The mean of a function, with each tail continued as a geometric series.

@@ -93,10 +93,11 @@ def fine_panels(line: Line, beta: float, dust: float, tails: list[Tail]) -> tupl
 
 def lump(line: Line, x: Floats, weights: Floats, labels: Integers) -> Lumps:
     """Gather the points that share a label."""
-    _, first, index = np.unique(labels, return_index=True, return_inverse=True)
+    index = np.unique(labels, return_inverse=True)[1]
     masses = np.bincount(index, weights).astype(float)
     shares = weights / masses[index]
-    centroids = x[first] + np.bincount(index, shares * (x - x[first][index]))
+    rough = np.bincount(index, shares * x)
+    centroids = rough + np.bincount(index, shares * (x - rough[index]))
     return Lumps(masses, centroids, np.bincount(index, shares * line.between(x, centroids[index])))
 
 
@@ -128,7 +129,8 @@ def _cell_starts(line: Line, x: Floats, weights: Floats, beta: float, accuracy: 
     steps = np.minimum(line.distance(x[:-1], x[1:], beta), 2 * _MAX_CELL)
     places, below = np.append(0.0, np.cumsum(steps)), np.append(0.0, np.cumsum(weights))
     nearby = below[np.searchsorted(places, places + 2)] - below[np.searchsorted(places, places - 2)]
-    digits = np.log(np.maximum(nearby[1:] / accuracy, 2))
+    allowed = accuracy / max(places[-1] / 50, 1)  # the cells' errors add up
+    digits = np.log(np.maximum(nearby[1:] / allowed, 2))
     lengths = np.minimum(2 * _POLE / np.sinh(digits / (2 * _CELL_ORDER)), _MAX_CELL)
     cells = np.append(0.0, np.cumsum(steps / lengths))
     cells *= (np.ceil(cells[-1]) - 1e-9) / max(cells[-1], 1e-300)
