@@ -4,9 +4,13 @@ import math
 from dataclasses import dataclass, replace
 from itertools import chain
 
+import numpy as np
+
+from ratedist.solvers.fixed import FixedProblem
 from ratedist.solvers.problem import Code, Problem
 
 _ROUNDING = 1e-14
+_STEPS_OUT = (1e-6, 1e-4, 1e-2)
 
 
 @dataclass(frozen=True)
@@ -60,22 +64,23 @@ class Chord:
         dip = self.low.rate - probe.rate + probe.beta * (self.low.distortion - probe.distortion)
         return dip <= self._rounding
 
-    def sharpened(self, problem: Problem, *, prove: bool) -> "Chord":
+    def sharpened(self, problem: Problem) -> "Chord":
         """A straight chord whose ends, found at nearby slopes, are made optimal at its own."""
-        return Chord(self._corner(problem, -1, prove), self._corner(problem, 1, prove))
+        return Chord(self._corner(problem, self.low, -1), self._corner(problem, self.high, 1))
 
-    def _corner(self, problem: Problem, side: int, prove: bool) -> Code:
+    def _corner(self, problem: Problem, end: Code, side: int) -> Code:
         """Every point of the segment is optimal at its slope, so a solver may slide inwards.
 
-        It does if its start has a trace of the other corner, so then start from further out.
+        It does if its start has a trace of the other corner; then start from further out.
         """
-        end = self.low if side < 0 else self.high
+        slope = self.slope
         further = (
-            problem.solve(self.slope * (1 + side * step), end, prove=False) for step in (1e-4, 1e-2)
+            problem.solve(slope * (1 + side * step), end, prove=False) for step in _STEPS_OUT
         )
         for start in chain([end], further):
-            code = problem.solve(self.slope, start, prove=prove)
-            if side * (code.distortion - end.distortion) <= 1e-3 * self.run:
+            code = _continued(problem, start, slope)
+            slide = side * (code.distortion - end.distortion)
+            if slide <= 1e-3 * self.run and code.gap <= max(problem.tol, end.gap):
                 return code
         return end
 
@@ -87,3 +92,15 @@ class Chord:
             n_iter=self.low.n_iter + self.high.n_iter,
             converged=self.low.converged and self.high.converged,
         )
+
+
+def _continued(problem: Problem, code: Code, beta: float) -> Code:
+    """The best code at ``beta`` near ``code``: on a fixed alphabet, with the same letters."""
+    if not isinstance(problem, FixedProblem):
+        return problem.solve(beta, code)
+    used = code.marginal > 0
+    few = FixedProblem(problem.p, problem.distortions[:, used], tol=problem.tol / 10)
+    marginal = np.zeros(len(used))
+    marginal[used] = few.solve(beta, replace(code, marginal=code.marginal[used])).marginal
+    moved = replace(code, marginal=marginal)
+    return problem.mix(moved, moved, 0.0, beta, prove=True)

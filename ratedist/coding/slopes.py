@@ -86,16 +86,17 @@ def _points(
     if frame.run <= 0 or frame.rise <= 0:
         return
     yield top
-    stretches = [_Stretch(frame, None)]
-    while (missing := n_points - 1 - len(stretches)) > 0:
+    stretches, missing = [_Stretch(frame, None)], n_points - 2
+    while stretches and missing:
         count = min(len(stretches) // 3 + 1, missing)
         chosen = heapq.nlargest(count, stretches, key=lambda part: _visibility(part.chord, frame))
         splits = parallel_stream(partial(_split, problem, frame), chosen, n_jobs)
         for stretch, (codes, segment) in zip(chosen, splits, strict=True):
-            codes = codes[: n_points - 1 - len(stretches)]
+            codes = codes[:missing]
+            missing -= len(codes)
             ends = pairwise([stretch.chord.low, *codes, stretch.chord.high])
             stretches.remove(stretch)
-            stretches += [_stretch(Chord(*pair), segment) for pair in ends]
+            stretches += [_stretch(Chord(*pair), segment) for pair in ends if codes]
             yield from codes
 
 
@@ -127,6 +128,8 @@ def _split(problem: Problem, frame: Chord, stretch: _Stretch) -> tuple[list[Code
     whole, segment = stretch
     if segment is not None:
         return [segment.mixed(problem, _middle_share(whole, segment))], segment
+    if not whole.is_resolved:
+        return _any_between(problem, whole), None
     length, chord = _length(whole, frame), whole
     for _ in range(_MAX_PROBES):
         if chord.is_closed:
@@ -138,7 +141,14 @@ def _split(problem: Problem, frame: Chord, stretch: _Stretch) -> tuple[list[Code
         if 0.15 <= share <= 0.85:
             return [probe], None
         chord = Chord(probe, chord.high) if share < 0.5 else Chord(chord.low, probe)
-    segment = chord.sharpened(problem, prove=True)
+    segment = chord.sharpened(problem)
     beyond = Chord(whole.low, segment.low), Chord(segment.high, whole.high)
     shares = [end for end in (0, 1) if _length(beyond[end], frame) > 1e-5 * length] or [0.5]
     return [segment.mixed(problem, share) for share in shares], segment if segment.run > 0 else None
+
+
+def _any_between(problem: Problem, chord: Chord) -> list[Code]:
+    """A code inside a stretch that is too short to examine, unless rounding leaves none."""
+    probe = problem.solve(chord.slope, chord.nearer_end(chord.slope))
+    parts = Chord(chord.low, probe), Chord(probe, chord.high)
+    return [probe] if all(part.rise > 0 and part.run > 0 for part in parts) else []

@@ -76,7 +76,8 @@ class Solution(Outcome[Setting]):
         """``"tight"`` (on the Shannon–Bregman bound), ``"finite"`` (alphabet) or ``"neither"``."""
         from ratedist.coding.dichotomy import regime
 
-        return regime(self.source, self.measure, self.code, self.setting.tol * nats_per(self.unit))
+        tol = self.setting.tol * nats_per(self.unit)
+        return regime(self.source, self.measure, self.code, tol, is_fixed=self.setting.is_fixed)
 
     @property
     def source(self) -> "Source | Distribution":

@@ -17,6 +17,7 @@ from ratedist.support.progress import track
 _MAX_SOLVES = 200
 _MAX_GROWTH = 6.0  # of the slope in one step: overshooting is dear, as atoms multiply
 _CLIMBS_BEFORE_TOP = 4
+_MAX_SEGMENTS = 3
 _ROUNDING = 4e-16
 _LEAST_LEVERAGE = 1e-5
 
@@ -43,7 +44,7 @@ class _Goal:
     def is_near(self, code: Code, tol: float) -> bool:
         """Whether the code stays optimal when its slope is nudged onto the goal."""
         miss = abs(self.overshoot(code))
-        if miss <= _ROUNDING * abs(self.value):
+        if miss <= 25 * _ROUNDING * abs(self.value):
             return True
         if not 0 < code.beta < math.inf:
             return False
@@ -128,7 +129,7 @@ class _Search:
 
     def __init__(self, problem: Problem, goal: _Goal, codes: list[Code], *, prove: bool) -> None:
         self.problem, self.goal, self.prove = problem, goal, prove
-        self.codes = list(codes)
+        self.codes, self.segments_tried = list(codes), 0
         self.low = [code for code in codes if goal.overshoot(code) < 0][-1]
         self.high = next((code for code in codes if goal.overshoot(code) >= 0), None)
 
@@ -143,7 +144,7 @@ class _Search:
             miss = min(map(abs, self._logs_by_level()), default=math.inf)
             if self.high is None:
                 self._climb(step)
-            elif mixed := self._narrow(Chord(self.low, self.high), closing=miss < last_miss / 2):
+            elif mixed := self._narrow(Chord(self.low, self.high), closing=miss < 0.7 * last_miss):
                 return mixed
             last_miss = miss
         return self._within_limit()
@@ -167,11 +168,13 @@ class _Search:
         beta = self._interpolated()
         if closing and chord.low.beta < beta < chord.high.beta:
             self._add(self._solve(beta))
-        elif chord.is_resolved:
+        elif chord.is_resolved and self.segments_tried < _MAX_SEGMENTS:
             probe = self._solve(chord.slope)
-            if chord.is_straight_by(probe):
-                return self._mixed(chord)
+            if chord.is_straight_by(probe) and (mixed := self._mixed(chord)):
+                return mixed
             self._add(probe)
+        elif chord.low.beta * (1 + 1e-9) < chord.slope < chord.high.beta * (1 - 1e-9):
+            self._add(self._solve(chord.slope))
         else:
             self._add(self._solve(min((chord.low.beta + chord.high.beta) / 2, self._stride(2.0))))
         return None
@@ -223,19 +226,25 @@ class _Search:
 
         limit = min(self.problem.tol / 4, 1e-3)
         shift = self._root(moved, code, -limit, limit)
-        if shift == 0 and code.gap <= self.problem.tol:
+        is_proven = code.gap <= self.problem.tol
+        if shift == 0 and is_proven:
             return code
-        return replace(moved(shift, True), n_iter=code.n_iter, converged=code.converged)
+        nudged = replace(moved(shift, True), n_iter=code.n_iter, converged=code.converged)
+        return code if is_proven and nudged.gap > self.problem.tol else nudged
 
     def _mixed(self, chord: Chord) -> Code | None:
-        """The mixture of a segment's corners that meets the goal; None if that lies beyond one."""
-        sharp = chord.sharpened(self.problem, prove=self.prove)
-        if self.goal.overshoot(sharp.low) >= 0 or self.goal.overshoot(sharp.high) < 0:
-            self._add(sharp.low if self.goal.overshoot(sharp.low) >= 0 else sharp.high)
+        """The mixture of a segment's corners that meets the goal, if there is one."""
+        self.segments_tried += 1
+        sharp = chord.sharpened(self.problem)
+        below, above = self.goal.overshoot(sharp.low), self.goal.overshoot(sharp.high)
+        if not below < 0 <= above:  # the goal is just beyond a corner
+            self._add(sharp.low if below >= 0 else sharp.high)
             return None
         path = partial(sharp.mixed, self.problem, prove=False)
         code = self._nudged(path(self._root(path, path(0.0), 0.0, 1.0)))
-        return code if self.goal.is_near(code, self.problem.tol) else self._within_limit()
+        is_met = abs(self.goal.overshoot(code)) <= 1e-6 * (above - below)
+        is_sound = code.gap <= max(self.problem.tol, 2 * chord.low.gap, 2 * chord.high.gap)
+        return code if is_met and (is_sound or chord.is_closed) else None
 
     def _root(self, path: Callable[[float], Code], start: Code, least: float, most: float) -> float:
         """Secant steps along a nearly linear path, which is ``start`` at 0."""

@@ -57,7 +57,7 @@ def _changes(problem: Problem, betas: Sequence[float]) -> Iterator[float]:
     limit = problem.n_atoms if isinstance(problem, LimitedProblem) else math.inf
     assert isinstance(free, FreeProblem)
     found = births(free, _slopes(free, betas))
-    return (beta for beta, _ in takewhile(lambda birth: len(birth[1].marginal) <= limit, found))
+    return (beta for beta, _ in takewhile(lambda birth: birth[1] < limit, found))
 
 
 def _changes_of_law(setting: Setting, betas: Sequence[float]) -> Iterator[float]:
@@ -73,6 +73,8 @@ def _changes_of_law(setting: Setting, betas: Sequence[float]) -> Iterator[float]
             if Solution(setting, before).regime != "finite":
                 return
             yield (previous := beta)
+            if Solution(setting, problem.solve(1.01 * beta)).regime != "finite":
+                return
     elif setting.letters is not None or getattr(setting.source, "is_discrete", False):
         nodes = replace(setting, source=code.nodes, letters=code.atoms)
         yield from _changes(_exact(nodes).problem, betas)

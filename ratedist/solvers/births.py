@@ -6,7 +6,6 @@ at a peak where one appears. So the slope is a root, and does not depend on any 
 """
 
 from collections.abc import Iterable, Iterator
-from functools import cache
 
 import numpy as np
 from scipy.optimize import brentq
@@ -23,29 +22,30 @@ _AT_AN_ATOM = 1e-7  # βd within which a peak is the atom's own
 _PAST = 1e-3  # the first relative step beyond a birth: closer ones count as one
 
 
-def births(problem: FreeProblem, slopes: Iterable[float]) -> Iterator[tuple[float, Code]]:
-    """Each birth along closely spaced rising ``slopes``, with a code from just after it."""
+def births(problem: FreeProblem, slopes: Iterable[float]) -> Iterator[tuple[float, int]]:
+    """Each birth along closely spaced rising ``slopes``, with the number of atoms before it."""
     branch = None
     for beta in slopes:
         if branch is None:
             branch = _Branch(problem, beta, problem.solve(beta, prove=False))
         while branch.beta < beta and branch.margin(beta) > 0:
             birth = branch.end_before(beta)
-            code, branch = _after(problem, birth or branch.beta)
             if birth:
-                yield birth, code
+                yield birth, len(branch.fit(birth).marginal)
+            branch = _after(problem, birth or branch.beta, branch.fit(birth or branch.beta))
         if branch.beta < beta:
-            branch = _Branch(problem, beta, branch.fit(beta))
+            branch = branch.moved(beta)
 
 
-def _after(problem: FreeProblem, birth: float) -> tuple[Code, "_Branch"]:
+def _after(problem: FreeProblem, birth: float, before: Fit) -> "_Branch":
     """The first law beyond a birth in which the solver sees the new atom."""
+    code = problem.certify(birth, before.marginal, before.atoms, 0, True, prove=False)
     for step in _PAST * 3.0 ** np.arange(6):
-        code = problem.solve(birth * (1 + step), prove=False)
+        code = problem.solve(birth * (1 + step), code, prove=False)
         branch = _Branch(problem, code.beta, code)
         if branch.margin(code.beta) <= 0:
             break
-    return code, branch
+    return branch
 
 
 class _Branch:
@@ -67,14 +67,20 @@ class _Branch:
         """The slope at which the law stops being optimal; None if it never was."""
         if self.margin(self.beta) > 0:
             return None
-        return float(brentq(self.margin, self.beta, beta, xtol=1e-300, rtol=1e-11))
+        return float(brentq(self.margin, self.beta, beta, xtol=1e-300, rtol=1e-10))
+
+    def moved(self, beta: float) -> "_Branch":
+        """The same branch, to be continued from ``beta``."""
+        branch = _Branch(self.problem, beta, self.fit(beta))
+        branch._states[beta] = self._state(beta)
+        return branch
 
     def _state(self, beta: float) -> tuple[Fit, float]:
         if beta not in self._states:
+            sound = [slope for slope, (_, margin) in self._states.items() if margin <= 0]
+            start = self._states[max(sound)][0][:2] if sound else self.law
             cloud = self.problem.condensed(beta)
-            fit = polish(
-                cloud, beta, *self.law, goal=1e-11, enough=1e-11, max_steps=200, radius=1e-10
-            )
+            fit = polish(cloud, beta, *start, goal=1e-10, enough=1e-10, max_steps=100, radius=1e-10)
             self._states[beta] = fit, _margin(cloud, beta, fit)
         return self._states[beta]
 
