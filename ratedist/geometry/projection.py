@@ -2,7 +2,7 @@
 
 The answer has ∇φ(z) = ∇φ(y) − rowsᵀ·λ, with one multiplier for each constraint. Projecting onto
 one constraint adjusts its multiplier alone, which for a half-space may fall back as far as zero.
-Each cycle ends with a Newton step on all the active ones, since cycling alone crawls when two
+Each cycle ends with Newton steps on all the active ones, since cycling alone crawls when two
 constraints are nearly parallel.
 """
 
@@ -20,6 +20,7 @@ from ratedist.geometry.sets import Affine, Box, ConvexSet, HalfSpace, Polyhedron
 from ratedist.support.arrays import Floats
 
 MAX_CYCLES = 500
+_NEWTON_STEPS = 5
 
 
 def project(divergence: Divergence, points: Floats, sets: Sequence[ConvexSet]) -> Floats:
@@ -89,15 +90,18 @@ class _Dual:
 
     @quiet
     def solve(self) -> Floats:
+        worst = np.inf
         for _ in range(MAX_CYCLES):
-            unmet = np.flatnonzero(self._errors() > 1e-14)
-            before = self.z
-            for row in unmet:
-                self._climb(np.where(np.arange(len(self.multipliers)) == row, 1.0, 0.0))
-            for _ in unmet:
-                if not self._climb(self._newton_direction()):
-                    break
-            if np.allclose(before, self.z, rtol=1e-15, atol=0):
+            before, errors = self.z, self._errors()
+            if worst / 2 <= errors.max(initial=0) < 1e-10:  # only rounding is left
+                break
+            worst = errors.max(initial=0)
+            for row in np.flatnonzero(errors > 1e-14):
+                self._climb(np.where(np.arange(len(errors)) == row, 1.0, 0.0))
+            spare = _NEWTON_STEPS  # a step that lets a constraint go is not counted
+            while spare:
+                spare -= not self._climb(self._newton_direction())
+            if (before == self.z).all():
                 break
         reachable = np.isfinite(self.divergence.between(self.z, self.y))
         if not (reachable and (self._errors() < 1e-9).all()):
@@ -119,7 +123,7 @@ class _Dual:
         """How far each constraint is from optimality, relative to the size of its terms."""
         excess = self._excess(self.z)
         tight = self.region.equal | (self.multipliers > 0)
-        terms = np.abs(self.z) + 1e-3 * np.abs(self.y)
+        terms = np.abs(self.z) + 1e-3 * np.abs(self.y).max()
         size = np.abs(self.region.rows) @ terms + np.abs(self.region.limits) + 1e-300
         return np.where(tight, np.abs(excess), excess) / size
 
@@ -141,7 +145,7 @@ class _Dual:
         softness = softness + np.diag(np.where(diagonal > 0, 1e-13 * diagonal, 1))
         direction = np.zeros(len(active))
         direction[active] = np.linalg.solve(softness, self._excess(self.z)[active])
-        return np.where((self._errors() > 1e-14).any(), direction, 0)
+        return np.where((self._errors()[active] > 1e-14).any(), direction, 0)
 
     def _climb(self, direction: Floats) -> bool:
         """Move the multipliers to the best place on a line; say if one of them fell to zero."""

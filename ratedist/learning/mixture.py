@@ -52,12 +52,14 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         The slope that goes with ``divergence``; 1 by default.
     init : {"k-means++", "anneal"} or array of shape (n_components, n_features)
         Deterministic annealing and an array of means are run once.
-    n_init : int
-        The number of random starts. The likeliest is kept, and run to the end.
+    n_init : int, optional
+        The number of random starts. The likeliest is kept, and run to the end. By default 10,
+        falling to 1 as rows × components grows from 3e5 to 3e6.
     max_iter : int
         EM steps, for the start that is kept.
-    tol : float
-        Stop when the mean log-likelihood keeps rising by less than this.
+    tol : float, optional
+        Stop when the mean log-likelihood keeps rising by less than this. By default 1e-12,
+        easing to 1e-9 on large data.
     random_state : int, Generator or RandomState, optional
         None is a fixed seed.
     n_jobs : int, optional
@@ -88,9 +90,9 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         divergence: str | Divergence | None = None,
         beta: float | None = None,
         init: str | ArrayLike = "k-means++",
-        n_init: int = 10,
+        n_init: int | None = None,
         max_iter: int = 20_000,
-        tol: float = 1e-12,
+        tol: float | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -115,7 +117,7 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         cloud = cloud_of(seen, weights, family.divergence)
         best = self._best_fit(cloud, None if fits_variance else seen.beta, self._size(X))
 
-        self.family_ = Gaussian(1 / best.beta) if fits_variance else family
+        self.family_: Family = Gaussian(1 / best.beta) if fits_variance else family
         order = np.lexsort(best.atoms.T[::-1]) if isinstance(self.init, str) else slice(None)
         self.weights_, self.means_ = best.marginal[order], best.atoms[order]
         shares = normalised(weights)
@@ -123,7 +125,7 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.history_ = shares @ seen.log_base - used * np.array(best.objectives)
         self.log_likelihood_ = float(self.history_[-1]) * _count(weights)
         self.n_iter_, self.converged_ = best.n_steps, best.converged
-        self._trials = 1 if seen.scales is None else max(1, round(shares @ seen.scales))
+        self._trials = 1 if seen.scales is None else max(1, round(float(shares @ seen.scales)))
         if fits_variance and best.beta > greatest_beta(cloud) / 2:
             warn(
                 "the variance fell to zero, as X has no more distinct rows than n_components: "
@@ -206,11 +208,13 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         return k
 
     def _best_fit(self, cloud: Cloud, beta: float | None, k: int) -> Fit:
-        n_init = as_count(self.n_init, "n_init")
-        max_iter, tol = as_count(self.max_iter, "max_iter"), as_number(self.tol, "tol")
+        n_init, trial_steps, tol = _effort(cloud.size * k)
+        n_init = n_init if self.n_init is None else as_count(self.n_init, "n_init")
+        tol = tol if self.tol is None else as_number(self.tol, "tol")
+        max_iter = as_count(self.max_iter, "max_iter")
         if not isinstance(self.init, str):
             return starts.from_means(cloud, beta, self._given_means(cloud, k), tol, max_iter)
-        stop = max(tol, _TRIAL_TOL), min(max_iter, _trial_steps(cloud, k))
+        stop = max(tol, _TRIAL_TOL), min(max_iter, trial_steps)
         if as_choice(self.init, "init", STARTS) == "anneal":
             trial = starts.from_means(cloud, beta, starts.annealed(cloud, beta, k), *stop)
         else:
@@ -231,7 +235,6 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
                 "are needed"
             )
         cloud.divergence.check(means, "init")
-        means = np.where(cloud.low == cloud.high, cloud.low, means)
         if any(np.isinf(d.min(axis=0)).any() for _, d in cloud.stream(means)):
             raise ValueError(
                 "some rows of X are impossible under all of init: move it off the edge"
@@ -260,6 +263,7 @@ def _count(weights: Floats) -> float:
     return largest * float((weights / largest).sum())
 
 
-def _trial_steps(cloud: Cloud, k: int) -> int:
-    """How far each start runs before the best is chosen: less far where a step costs more."""
-    return int(np.clip(3e7 / (cloud.size * k), 12, 300))
+def _effort(cost: int) -> tuple[int, int, float]:
+    """Default starts, steps for each, and tolerance, for this many pairs of point and mean."""
+    n_init, steps = np.clip([3e6 / cost, 3e7 / cost], [1, 12], [10, 300])
+    return int(n_init), int(steps), float(np.clip(1e-12 * (cost / 1e4) ** 2, 1e-12, 1e-9))

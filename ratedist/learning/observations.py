@@ -48,7 +48,7 @@ def cloud_of(seen: Observations, weights: Floats, divergence: Divergence) -> Clo
         return Cloud(points, shares, divergence, seen.scales[used])
     if points.shape[1] == 1 and not sparse.issparse(points):
         values, index = np.unique(points[:, 0], return_inverse=True)
-        points, shares = values[:, None], np.bincount(index, shares)
+        points, shares = values[:, None], np.asarray(np.bincount(index, shares), dtype=np.float64)
     return Cloud(points, shares, divergence)
 
 
@@ -79,12 +79,7 @@ def posteriors(
 def _assign(
     points: Any, beta: float, scales: Floats, divergence: Divergence, weights: Floats, atoms: Floats
 ) -> tuple[Floats, Floats]:
-    # A cloud reaches only atoms within its own range, which new data need not span.
-    n, k = points.shape[0], len(atoms)
-    if sparse.issparse(points):
-        joined = sparse.vstack([points, sparse.csr_array(atoms)], format="csr")
-    else:
-        joined = np.vstack([points, atoms])
-    cloud = Cloud(joined, np.full(n + k, 1 / (n + k)), divergence, np.append(scales, np.ones(k)))
+    n = points.shape[0]
+    cloud = Cloud(points, np.full(n, 1 / n), divergence, np.where(scales > 0, scales, 1.0))
     _, blocks, logs = zip(*cloud.posteriors(beta, weights, atoms), strict=True)
-    return np.hstack(blocks).T[:n], np.concatenate(logs)[:n]
+    return np.hstack(blocks).T, np.concatenate(logs)

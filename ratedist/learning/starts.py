@@ -4,7 +4,7 @@ import numpy as np
 
 from ratedist.solvers.assignment import quiet_log
 from ratedist.solvers.cloud import Cloud
-from ratedist.solvers.em import Fit, fit_atoms, greatest_beta, likeliest_beta
+from ratedist.solvers.em import Fit, fit_atoms, greatest_beta, likeliest_beta, reach
 from ratedist.solvers.merging import merge_close
 from ratedist.solvers.peaks import log_gradient
 from ratedist.solvers.seeding import seed_centres
@@ -33,9 +33,21 @@ def from_means(cloud: Cloud, beta: float | None, atoms: Floats, tol: float, max_
 def from_seeds(
     cloud: Cloud, beta: float | None, k: int, tol: float, max_steps: int, rng: np.random.Generator
 ) -> Fit:
-    """EM from Bregman k-means++ seeds."""
+    """EM from Bregman k-means++ seeds.
+
+    Rows of many counts are assigned almost for certain, so EM would freeze near its seeds. For
+    them it is also tried after a few steps at gentler slopes.
+    """
     seeds = seed_centres(cloud, k, rng)
-    return from_means(cloud, beta, seeds[np.arange(k) % len(seeds)], tol, max_steps)
+    atoms = np.clip(seeds[np.arange(k) % len(seeds)], *reach(cloud))
+    plain = from_means(cloud, beta, atoms, tol, max_steps)
+    if beta is None or cloud.scales is None or cloud.pull.sum() < 4:
+        return plain
+    marginal = np.full(k, 1 / k)
+    for slope in np.geomspace(2 * beta / cloud.pull.sum(), beta, 7, endpoint=False):
+        _, marginal, atoms, *_ = fit_atoms(cloud, slope, marginal, atoms, tol=tol, max_steps=10)
+    tempered = fit_atoms(cloud, beta, marginal, atoms, tol=tol, max_steps=max_steps)
+    return tempered if tempered.objectives[-1] < plain.objectives[-1] - _WORTHWHILE else plain
 
 
 def annealed(cloud: Cloud, beta: float | None, k: int) -> Floats:
@@ -43,7 +55,8 @@ def annealed(cloud: Cloud, beta: float | None, k: int) -> Floats:
 
     At each slope the spare atoms split others, and come back if that split is not yet due.
     """
-    marginal, atoms = np.ones(1), cloud.mean[None]
+    marginal: Floats = np.ones(1)
+    atoms: Floats = np.clip(cloud.mean[None], *reach(cloud))
     information = float(cloud.distortions(atoms)[0] @ cloud.weights)
     slope = likeliest_beta(cloud, information) / cloud.dimension  # before the first split
     last = greatest_beta(cloud) if beta is None else beta
@@ -51,7 +64,7 @@ def annealed(cloud: Cloud, beta: float | None, k: int) -> Floats:
         split = _split(cloud, slope, marginal, atoms, k)
         fit = fit_atoms(cloud, slope, *split, tol=1e-9, max_steps=_STAGE_STEPS)
         marginal, atoms = merge_close(cloud.divergence, fit.marginal, fit.atoms, 0.01 / slope)
-        slope *= _COOLING if len(atoms) < k else _COOLING**4
+        slope *= _COOLING
     while len(atoms) < k:
         marginal, atoms = _split(cloud, min(slope, last), marginal, atoms, k)
     return atoms
@@ -71,7 +84,7 @@ def _split(
         further = costs.max(axis=1) > worst
         target[further] = cloud.rows(block.start + costs.argmax(axis=1)[further])
         worst = np.maximum(worst, costs.max(axis=1))
-    chosen = np.argsort(-spread / marginal, kind="stable")[: k - len(atoms)]
+    chosen = np.argsort(-spread, kind="stable")[: k - len(atoms)]
     halves = marginal.copy()
     halves[chosen] /= 2
     moved = atoms[chosen] + _NUDGE * (target - atoms)[chosen]
@@ -108,8 +121,7 @@ def _regrouped(cloud: Cloud, fit: Fit) -> tuple[Floats, Floats] | None:
     marginal = posterior @ fit.marginal
     atoms = np.clip(
         posterior * fit.marginal @ fit.atoms / np.maximum(marginal, 1e-300)[:, None],
-        cloud.low,
-        cloud.high,
+        *reach(cloud),
     )
     log_z = cloud.em_step(fit.beta, marginal, atoms).log_z
     ranks = np.unique(np.geomspace(1, cloud.size, _CANDIDATES).astype(int)) - 1

@@ -1,6 +1,7 @@
 """Pictures of a divergence: its tangent, its balls and its Voronoi cells."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -58,8 +59,11 @@ def balls(
     refuse(levels <= 0, levels, "radii", "a radius must be positive")
     ax = axes(ax)
     flatten = _frame(ax, measure, sites.shape[1])
-    for index, radius in enumerate(levels):
-        style = {"color": COLOURS[index % len(COLOURS)], "linestyle": DASHES[index % len(DASHES)]}
+    for index, radius in enumerate(levels.tolist()):
+        style: dict[str, Any] = {
+            "color": COLOURS[index % len(COLOURS)],
+            "linestyle": DASHES[index % len(DASHES)],
+        }
         for site in sites:
             ax.plot(*flatten(_sphere(measure, site, radius)).T, label=f"d = {radius:g}", **style)
     ax.plot(*flatten(sites).T, "k+")
@@ -89,7 +93,8 @@ def voronoi(
     sites = np.unique(_planar(measure, centres, "centres"), axis=0)
     data = sites[:0] if points is None else _planar(measure, points, "points")
     ax = axes(ax)
-    flatten, outline = _frame(ax, measure, sites.shape[1]), np.eye(3)
+    flatten = _frame(ax, measure, sites.shape[1])
+    outline: Floats = np.eye(3)
     if sites.shape[1] == 2:
         margin = 0.05 if len(data) else 0.3
         (left, bottom), (right, top) = _window(measure, np.vstack([sites, data]), margin)

@@ -64,6 +64,13 @@ def fit_atoms(
     return Fit(*em.unpack(point), objectives, n_steps, converged)
 
 
+def reach(cloud: Cloud) -> Floats:
+    """Bounds on the atoms. One that rounded onto an edge such as 1 would lose its light points."""
+    edges = np.array(cloud.divergence.domain.bounds(cloud.dimension))
+    ends = np.array([cloud.low, cloud.high])
+    return np.where((ends == edges) & (ends != 0), np.nextafter(ends, ends[::-1]), ends)
+
+
 def greatest_beta(cloud: Cloud) -> float:
     """The slope at which a kernel is hardly wider than the rounding of the points."""
     size = float(np.abs([cloud.low, cloud.high]).max()) or 1.0
@@ -81,6 +88,7 @@ class _Map:
     def __init__(self, cloud: Cloud, k: int, beta: float, fit_beta: bool) -> None:
         self.cloud, self.k, self.beta, self.fit_beta = cloud, k, beta, fit_beta
         self.units = np.ldexp(1.0, np.frexp(cloud.high - cloud.low)[1])  # powers of two are exact
+        self.reach = reach(cloud)
         self.information = 0.0
         if fit_beta:
             self.information = float(cloud.distortions(cloud.mean[None])[0] @ cloud.weights)
@@ -105,7 +113,9 @@ class _Map:
         if not np.isfinite(step.objective):  # a leap left some point out of every atom's reach
             return math.inf, point
         if not self.fit_beta:
-            return float(step.objective), self.pack(beta, step.marginal, step.atoms)
+            return float(step.objective), self.pack(
+                beta, step.marginal, np.clip(step.atoms, *self.reach)
+            )
         # The distortion is the loss of Bregman information, unless that difference cancels.
         kept = step.marginal @ cloud.divergence.between(step.atoms, cloud.mean)
         distortion = self.information - float(kept)

@@ -82,3 +82,13 @@ def test_random_polyhedra_against_a_general_optimiser(seed):
 def test_bad_input_is_named(name, y, onto, message):
     with pytest.raises(ValueError, match=message):
         rd.divergence(name).project(y, onto)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_many_constraints_where_the_generator_is_nearly_flat(seed):
+    rng, div = np.random.default_rng(seed), rd.PNorm(4)
+    member, y = rng.dirichlet(np.ones(30), 2)
+    A, E = rng.normal(size=(50, 30)), rng.normal(size=(12, 30))
+    z = div.project(y, [rd.HalfSpace(A, A @ member + 1e-3), rd.Affine(E, E @ member), rd.Simplex()])
+    assert max((A @ (z - member)).max() - 1e-3, np.abs(E @ (z - member)).max(), -z.min()) < 1e-10
+    assert div(member, y) >= div(member, z) + div(z, y)

@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 from scipy.special import logsumexp
+from sklearn.metrics import adjusted_mutual_info_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -158,6 +159,20 @@ def test_sparse_documents_with_empty_rows_and_unseen_words():
         assert_allclose(fit.predict_proba(table)[:2], [fit.weights_, [0, 1]], atol=1e-12)
         expected = [0, -np.inf, np.log(fit.weights_ @ fit.means_[:, 1])]
         assert_allclose(fit.score_samples(table), expected)
+
+
+def test_a_light_point_keeps_its_mean_off_the_edge():
+    fit = rd.BregmanMixture(1, "bernoulli").fit([[1], [0]], sample_weight=[1, 1e-200])
+    assert fit.log_likelihood_ == pytest.approx(0, abs=1e-15)
+
+
+def test_long_documents_do_not_freeze_at_their_seeds(data):
+    counts, labels = (
+        sparse.load_npz(data / "newsgroups.npz"),
+        np.load(data / "newsgroups.npz")["labels"],
+    )
+    fit = rd.BregmanMixture(4, "multinomial", n_init=2, tol=1e-6).fit(counts)
+    assert adjusted_mutual_info_score(labels, fit.predict(counts)) > 0.65
 
 
 def test_new_data_need_not_span_the_means():
