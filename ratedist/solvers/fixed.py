@@ -185,7 +185,8 @@ class FixedProblem(Problem):
         objective = -(np.log(z) @ p)
         # The channel's own marginal is q·c, and its rate is measured against that.
         drift = (q * c * np.log(np.maximum(c, 1e-300))).sum(axis=1)
-        gap, single = gap_from(c), np.count_nonzero(q, axis=1) == 1
+        gap = np.where(z.min(axis=1) > 1e-300, gap_from(c), np.inf)
+        single = np.count_nonzero(q, axis=1) == 1
         marginals, codes = q[:, np.argsort(self._order)], []
         for i, beta in enumerate(betas):
             slope = float(beta) if beta < math.inf else 0.0

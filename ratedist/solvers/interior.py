@@ -13,7 +13,7 @@ from ratedist.solvers.kernels import Kernel
 from ratedist.support.arrays import Booleans, Floats, Integers
 
 _CORRECTIONS = 2
-_DEEPEST = 1e-18  # below this Σ s·q, what is left of the gap is rounding
+_DEEPEST = 1e-4  # Σ s·q is held above this share of the goal while the gap catches up
 
 
 class Point(NamedTuple):
@@ -43,14 +43,14 @@ def follow_path(
     end = Point(*(x.copy() for x in point))
     live, n_iter = np.arange(len(q)), np.zeros(len(q), int)
     for _ in range(steps):
-        point = _advance(kernel, p, point)
+        point = _advance(kernel, p, point, _DEEPEST * max(goal, 1e-15) / q.shape[1])
         n_iter[live] += 1
         for kept, x in zip(end, point, strict=True):
             kept[live] = x
         slack = point.barrier[:, 0] * q.shape[1]
         going = slack > goal
         if not going.all():
-            going |= (gaps(kernel, p, point.q) > goal) & (slack > _DEEPEST)
+            going |= gaps(kernel, p, point.q) > goal
             if not going.any():
                 break
             kernel, live = kernel.take(going), live[going]
@@ -66,7 +66,7 @@ def _first_point(kernel: Kernel, p: Floats, q: Floats) -> Point:
     return Point(q, 1.02 - kernel.pull(u), u)
 
 
-def _advance(kernel: Kernel, p: Floats, point: Point) -> Point:
+def _advance(kernel: Kernel, p: Floats, point: Point, lowest: float) -> Point:
     """One predictor and corrector, on one factorisation."""
     q, s, u = point
     z = kernel.mix(q)
@@ -86,7 +86,7 @@ def _advance(kernel: Kernel, p: Floats, point: Point) -> Point:
     length = np.minimum(reach, 1)
     reached = ((q + length * guess.q) * (s + length * guess.s)).mean(axis=1, keepdims=True)
     barrier = point.barrier
-    goal = barrier * np.clip(reached / barrier, 0.01, 1) ** 3
+    goal = np.maximum(barrier * np.clip(reached / barrier, 0.01, 1) ** 3, lowest)
     # Light rows are held at the barrier's level, or they would block every step. Raising p only
     # raises c, so the certificate survives it.
     held = np.maximum(p, goal * (q.shape[1] / u.shape[1]))
@@ -102,16 +102,16 @@ def _advance(kernel: Kernel, p: Floats, point: Point) -> Point:
     return Point(*(x + length * d for x, d in zip(point, step, strict=True)))
 
 
-def unused(kernel: Kernel, point: Point) -> Booleans:
-    """The letters whose slack far outweighs what their weight does for any row."""
+def unused(kernel: Kernel, point: Point, share: float = 1e-4) -> Booleans:
+    """The letters whose weight, scaled by its curvature, is below ``share`` of their slack."""
     q, s, u = point
-    return q * kernel.pull(u / kernel.mix(q)) < 1e-4 * s
+    return q * kernel.pull(u / kernel.mix(q)) < share * s
 
 
-def pruned(kernel: Kernel, point: Point) -> Floats:
+def pruned(kernel: Kernel, point: Point, share: float = 1e-4) -> Floats:
     """The weights with unused letters at zero, and the rest moved to keep c + s at 1."""
     q, s, u = point
-    row_ratio, idle = u / kernel.mix(q), unused(kernel, point)
+    row_ratio, idle = u / kernel.mix(q), unused(kernel, point, share)
     if not idle.any():
         return q
     dropped = np.where(idle, q, 0.0)

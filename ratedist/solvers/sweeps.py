@@ -5,7 +5,7 @@ import numpy as np
 from ratedist.solvers.kernels import Kernel
 from ratedist.support.arrays import Floats, Integers
 
-_MOMENTUM, _RELAXATION = 0.85, 1.6
+_MOMENTUM, _RELAXATION = 0.92, 1.8
 _LEAST_WEIGHT = 1e-30
 
 

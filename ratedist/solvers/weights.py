@@ -9,6 +9,7 @@ import contextlib
 import numpy as np
 
 from ratedist.solvers import low_rank
+from ratedist.solvers.certificate import gradient
 from ratedist.solvers.interior import Point, follow_path, gaps, pruned, unused
 from ratedist.solvers.kernels import Banded, Dense, Kernel, as_kernel
 from ratedist.solvers.newton import refine
@@ -21,7 +22,9 @@ STACKED = 128  # up to this many letters, slopes are solved together as dense ma
 _STACK_ENTRIES = 1 << 18
 _LIGHTEST = 1e-30  # lighter rows are raised to this, which can only overstate c
 _LOOSE = 2e-5  # sweeps alone reach a gap of this size sooner than Newton's method does
-_LOOSE_SWEEPS, _WARMING_SWEEPS, _NEWTON_STEPS, _INTERIOR_STEPS = 300, 25, 12, 80
+_LOOSE_SWEEPS, _WARMING_SWEEPS, _NEWTON_STEPS, _INTERIOR_STEPS = 300, 150, 12, 80
+_WARM, _NEAR = 3e-4, 1e-2  # gaps from which Newton's method works: after sweeps; from a start
+_SCREEN, _SCREENED_STEPS = 30.0, 1000
 _LARGEST_RANK = 700
 
 
@@ -49,7 +52,7 @@ def stacked_weights(
     with np.errstate(all="ignore"):  # a trial that breaks down fails its certificate
         search = _Search(kernels, p, tol, max_iter)
         if tol >= _LOOSE:
-            search.accept(search.sweep(_LOOSE_SWEEPS))
+            search.accept(search.sweep(start, 0.999 * search.goal, _LOOSE_SWEEPS))
         if kernels.shape[2] > STACKED and search.is_open:
             with contextlib.suppress(np.linalg.LinAlgError):
                 _try_shortcuts(search, kernels[0], start)
@@ -66,17 +69,47 @@ def _try_shortcuts(search: "_Search", values: Floats, start: Floats | None) -> N
         search.accept(exact[None])
     elif laplace := as_laplace(values):
         search.interior(laplace, p)
-    elif not low_rank.is_smooth(values, int(p.argmax())):
-        search.newton(search.sweep(_WARMING_SWEEPS) if start is None else start[None])
-    if not search.is_open:
-        return
-    # Past this rank, the kernel as it is has the cheaper steps.
-    limit = min(m // 2, int(1.2 * search.kernel.width) if isinstance(search.kernel, Banded) else m)
-    if n <= limit:
+    elif low_rank.is_smooth(values, int(p.argmax())):
+        _try_compressed(search, values)
+        if isinstance(search.kernel, Dense):
+            search.sweep(start, _WARM, _WARMING_SWEEPS)
+            _try_screened(search, values)
+    else:
+        if start is not None and gaps(search.kernel, p, start[None])[0] < _NEAR:
+            search.newton(start[None])
+        search.newton(search.sweep(start, _WARM, _WARMING_SWEEPS))
+        _try_screened(search, values)
+    if search.is_open and 2 * n <= m:
         search.interior(low_rank.LowRank.of(values), p, n)
-    elif compressed := low_rank.compress(values, min(limit, _LARGEST_RANK)):
+
+
+def _try_compressed(search: "_Search", values: Floats) -> None:
+    n, m = values.shape
+    limit = min(m // 2, n + 1, _LARGEST_RANK)  # past this, the kernel as it is has cheaper steps
+    if isinstance(search.kernel, Banded):
+        limit = min(limit, int(1.2 * search.kernel.width))
+    if compressed := low_rank.compress(values, limit):
         margin = min(low_rank.ERROR, search.goal / (4 * n))  # lifts light rows above its error
-        search.interior(compressed, p + margin, compressed.rank)
+        search.interior(compressed, search.p + margin, compressed.rank)
+
+
+def _try_screened(search: "_Search", values: Floats) -> None:
+    """Solve on the letters whose c is near 1, and again with any that turn out to be needed."""
+    kept = np.zeros(values.shape[1], bool)
+    q = search.q[0] if search.is_open else None
+    while q is not None and (steps := search.allowed(_SCREENED_STEPS)):
+        c, count = gradient(values, search.p, q), kept.sum()
+        kept |= c > 1 - min(_SCREEN * np.abs(c - 1) @ q + (c.max() - 1) * 3, 0.5)
+        kept[values[values @ (q * kept) < (values @ q) / 2].argmax(axis=1)] = True
+        if not count < kept.sum() <= 0.7 * len(kept):
+            return
+        part = values.compress(kept, axis=1)
+        part /= part.max(axis=1, keepdims=True)
+        q = np.zeros(len(kept))
+        q[kept], n_iter = optimal_weights(part, search.p, search.goal, steps)
+        search.count(n_iter)
+        if not search.accept(q[None]).any():
+            return
 
 
 class _Search:
@@ -108,11 +141,12 @@ class _Search:
         self._live = self._live[~good]
         return ~good
 
-    def sweep(self, steps: int) -> Floats:
+    def sweep(self, start: Floats | None, goal: float, steps: int) -> Floats:
         """Improve ``q`` by sweeps, and return it."""
-        goal, steps = 0.999 * self.goal, self._allowed(steps)
-        self.q, n_iter = sweep_weights(self.kernel, self.p, self.q, goal, steps)
-        self._n_iter[self._live] += n_iter
+        if self.is_open:
+            q = self.q if start is None else 0.9 * start + 0.1 * self.q
+            self.q, n_iter = sweep_weights(self.kernel, self.p, q, goal, self.allowed(steps))
+            self.count(n_iter)
         return self.q
 
     def newton(self, q: Floats) -> None:
@@ -122,31 +156,37 @@ class _Search:
 
     def interior(self, kernel: Kernel, p: Floats, rank: float = np.inf) -> None:
         """Follow the central path, then make the zeros exact as far as the certificate allows."""
-        if not (self.is_open and (steps := self._allowed(_INTERIOR_STEPS))):
+        if not (self.is_open and (steps := self.allowed(_INTERIOR_STEPS))):
             return
         end, n_iter = follow_path(kernel, p, self.q, self.goal / 2, steps)
-        self._n_iter[self._live] += n_iter
+        self.count(n_iter)
         # With more letters in use than the rank, Newton's system would be singular.
-        if (~unused(kernel, end)).sum(axis=1).min() <= rank:
+        still = np.ones(len(end.q), bool)
+        if (~unused(kernel, end, 1.0)).sum(axis=1).min() <= rank:
             still = self._refine(kernel, p, end.q, patience=2)
+        for share in (3e-2, 1e-5, 0.0):
+            if not self.is_open:
+                return
             kernel, end = kernel.take(still), Point(*(x[still] for x in end))
-        if self.is_open:
-            q = end.q[self.accept(pruned(kernel, end))]
-        if self.is_open:
-            self.q = np.where(np.isfinite(q).all(axis=1, keepdims=True), q, self.q)
-            self.accept(self.q)
+            self.q = np.where(np.isfinite(end.q).all(axis=1, keepdims=True), end.q, self.q)
+            still = self.accept(pruned(kernel, end, share))
 
     def _refine(self, kernel: Kernel, p: Floats, q: Floats, patience: int) -> Booleans:
-        steps = self._allowed(_NEWTON_STEPS)
+        steps = self.allowed(_NEWTON_STEPS)
         try:
             q, residual, n_iter = refine(kernel, p, self._nearest, q, self.goal, steps, patience)
         except np.linalg.LinAlgError:
             return np.ones(len(q), bool)
-        self._n_iter[self._live] += n_iter
+        self.count(n_iter)
         return self.accept(q, residual <= self.goal)
 
-    def _allowed(self, steps: int) -> int:
-        return min(steps, self._max_iter - int(self._n_iter[self._live].max()))
+    def count(self, n_iter: Integers | int) -> None:
+        """Record the steps taken at the open slopes."""
+        self._n_iter[self._live] += n_iter
+
+    def allowed(self, steps: int) -> int:
+        """How many of the steps ``max_iter`` leaves room for."""
+        return min(steps, self._max_iter - int(self._n_iter[self._live].max(initial=0)))
 
     def _nearest(self, rows: Integers) -> Integers:
         return np.asarray(self._steepest[rows].argmax(axis=1))
