@@ -107,13 +107,16 @@ class Cells:
         for block, costs in self.sample.cloud.stream(centres):
             if penalties is not None:
                 costs += penalties[:, None]
-            columns = np.arange(costs.shape[1])
-            before = costs[self.labels[block], columns]
-            self.labels[block] = costs.argmin(axis=0)
-            after = costs[self.labels[block], columns]
-            moved = before > after
-            fall += self.sample.weights[block][moved] @ (before[moved] - after[moved])
-            self._distortions[block] = after
+            labels, width = self.labels[block], costs.shape[1]
+            before = costs.ravel()[labels * np.intp(width) + np.arange(width)]
+            # An argmin down the columns is slow, so only points with a rival get one.
+            rivalled = np.flatnonzero((costs <= before).sum(axis=0, dtype=np.int32) > 1)
+            labels[rivalled] = costs[:, rivalled].argmin(axis=0)
+            after = costs[labels[rivalled], rivalled]
+            with np.errstate(invalid="ignore"):  # infinitely far from both
+                fall += self.sample.weights[block][rivalled] @ np.fmax(before[rivalled] - after, 0)
+            before[rivalled] = after
+            self._distortions[block] = before
         if penalties is not None:
             self._distortions -= penalties[self.labels]
         self.recount()

@@ -8,10 +8,10 @@ from ratedist.solvers.cells import Cells, Sample
 from ratedist.support.arrays import Booleans, Floats, Integers
 from ratedist.support.progress import track
 
-_COMPILED_PAIRS = 200_000  # of a point and a centre: below this, compiling costs more than it saves
+_COMPILED_PAIRS = 400_000  # of a point and a centre: below this, compiling costs more than it saves
 _SPLIT = 0.01  # how far the twin of a split centre moves towards its cell's worst point
-_SMOOTHING = 0.5 ** np.arange(1, 9)  # the mean's share in each centre, stage by stage
-_STEPS_PER_STAGE = 4
+_SMOOTHING = 0.05  # the mean's share in each centre during annealing
+_SHARPNESS = np.geomspace(1.5, 10, 24)  # the slope at each step, in units of the contrast
 
 
 class Clustering(NamedTuple):
@@ -65,7 +65,7 @@ def lloyd(sample: Sample, centres: Floats, *, max_iter: int, tol: float) -> Clus
 
 
 def descend(sample: Sample, seeds: Floats, *, max_iter: int, tol: float) -> Clustering:
-    """`lloyd`, tried again from smoothed centres if it ends with a centre on an edge.
+    """`lloyd`, tried again after annealing if it ends with a centre on an edge.
 
     A centre with a zero shuts out every point without that zero, so on sparse data the plain
     iteration stops almost where it began.
@@ -74,8 +74,8 @@ def descend(sample: Sample, seeds: Floats, *, max_iter: int, tol: float) -> Clus
     varying = sample.extent.low < sample.extent.high
     if (sample.interior.clip(plain.centres) == plain.centres)[:, varying].all():
         return plain
-    smoothed = lloyd(sample, _annealed(sample, seeds), max_iter=max_iter, tol=tol)
-    return smoothed if smoothed.inertia < plain.inertia * (1 - 1e-9) else plain
+    annealed = lloyd(sample, _annealed(sample, seeds), max_iter=max_iter, tol=tol)
+    return annealed if annealed.inertia < plain.inertia * (1 - 1e-9) else plain
 
 
 def split_centres(sample: Sample, k: int, *, max_iter: int, tol: float) -> Floats:
@@ -134,14 +134,16 @@ def _fill_empty_cells(cells: Cells) -> float:
 
 
 def _annealed(sample: Sample, centres: Floats) -> Floats:
-    """A few steps at each stage with the centres drawn towards the mean, less and less."""
-    cells = new_cells(sample, len(centres))
-    for share in _SMOOTHING:
-        for _ in range(_STEPS_PER_STAGE):
-            fall = cells.assign(
-                sample.interior.clip(centres + share * (sample.cloud.mean - centres))
-            )
-            centres = cells.means(centres)
-            if not fall:
-                break
+    """Ever harder soft assignments, to centres that are drawn a little towards the mean."""
+    cloud, k = sample.cloud, len(centres)
+    for sharpness in _SHARPNESS:
+        atoms = sample.interior.clip(centres + _SMOOTHING * (cloud.mean - centres))
+        # Setting the slope by how much nearer the nearest centre is keeps the centres apart.
+        contrast = sum(
+            float((values.mean(axis=0) - values.min(axis=0)) @ cloud.weights[block])
+            for block, values in cloud.stream(atoms)
+        )
+        if not 1e-300 < contrast < np.inf:
+            break
+        centres = cloud.em_step(sharpness / contrast, np.full(k, 1 / k), atoms).atoms
     return centres

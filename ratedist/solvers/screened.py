@@ -5,10 +5,13 @@ import numpy as np
 from ratedist.geometry.remainders import quiet
 from ratedist.solvers import screening
 from ratedist.solvers.cells import Cells, Sample
+from ratedist.solvers.screening import TILE, Part, Scores
 from ratedist.support.arrays import Floats, Integers
 from ratedist.support.pool import in_threads
 
-_PART = 2**14  # points in a thread's task; fixed, so that sums round alike for any thread count
+_PART = 2**13  # points in a thread's task; fixed, so that sums round alike for any thread count
+_MAX_PARTS = 64
+_MAX_PAIRED = 1024  # centres whose movements are compared pair by pair
 _RESIDUE = 1e-5  # a running sum this far below its peak has lost too many digits
 _CANCELLED = 1e-5  # likewise an inertia this far below the values of φ that it came from
 
@@ -22,61 +25,54 @@ class ScreenedCells(Cells):
 
     def __init__(self, sample: Sample, k: int) -> None:
         super().__init__(sample, k)
-        n = sample.size
-        self._points = sample.points.view()
-        self._points.flags.writeable = False  # one compiled version serves all inputs
-        self._parts = [slice(start, start + _PART) for start in range(0, n, _PART)]
+        n, d = sample.size, sample.dimension
+        points = sample.points.view()
+        points.flags.writeable = False  # one compiled version serves all inputs
+        shadow, radii = np.empty((n, d), np.float32), np.empty(n, np.float32)
+        self._leads, self._counted = np.zeros(n), np.full(n, -1, np.int32)
+        whole = points, sample.weights, shadow, radii, self._leads, self.labels, self._counted
+        length = max(_PART, n // _MAX_PARTS + 1)
+        self._parts = [Part(*(a[i : i + length] for a in whole)) for i in range(0, n, length)]
         self._frame = _frame(sample)
-        self._leads, self._radii = np.zeros(n), np.zeros(n, dtype=np.float32)
-        self._counted = np.full(n, -1, dtype=np.int32)  # the labels that the sums reflect
-        self._totals, self._peaks = np.zeros((2, k, sample.dimension + 1))
+        in_threads(lambda part: screening.cast_shadow(part, self._frame), self._parts)
+        self._totals, self._peaks = np.zeros((2, k, d + 1))
         self.sums, self.masses = self._totals[:, :-1], self._totals[:, -1]
-        self._centres = self._slopes = np.zeros((k, sample.dimension))
-        self._offsets = np.zeros(k)
+        self._centres, self._slopes, self._offsets = np.zeros((k, d)), np.zeros((k, d)), np.zeros(k)
 
     @quiet
     def assign(self, centres: Floats, penalties: Floats | None = None) -> float:
-        divergence, (anchor, scale) = self.sample.divergence, self._frame
+        divergence, origin, (anchor, scale) = (
+            self.sample.divergence,
+            self.sample.origin,
+            self._frame,
+        )
         penalties = np.zeros(self.k) if penalties is None else penalties
         natural = divergence.natural(centres, anchor)
-        slopes, offsets = natural / scale, divergence.between(anchor, centres) + penalties
-        drifts, turns = self._movement(slopes, offsets)
-        self._centres, self._slopes, self._offsets = centres, slopes, offsets
-        table = np.array([offsets, np.linalg.norm(slopes, axis=1)])
-        single = slopes.astype(np.float32), table.astype(np.float32)
-        fits_single = np.abs(table).max() < 1e18
+        scores = self._scores(natural / scale, divergence.between(anchor, centres) + penalties)
+        self._centres, self._slopes, self._offsets = centres, scores.slopes, scores.offsets
 
-        def update(part: slice) -> Floats:
-            points, labels = self._points[part], self.labels[part]
-            leads, radii = self._leads[part], self._radii[part]
-            rows = np.empty(len(labels), dtype=np.int32)
-            rows = rows[: screening.expire(labels, leads, radii, drifts, turns, rows)]
-            screening.screen(points, rows, self._frame, *single, labels, leads, radii)
-            if not fits_single:
-                leads[rows] = 0
-            rows = rows[: screening.settle(points, rows, self._frame, slopes, table, labels, leads)]
-            if len(rows):
-                costs = divergence.matrix(points[rows].astype(np.float64), centres) + penalties
-                labels[rows] = costs.argmin(axis=1)
-            return self._changes(part)
+        def update(part: Part) -> Floats:
+            changes = np.zeros(self._totals.shape)
+            doubtful = screening.update(part, scores, self._frame, origin, changes)
+            if len(doubtful):
+                costs = divergence.matrix(part.points[doubtful].astype(np.float64), centres)
+                part.labels[doubtful] = (costs + penalties).argmin(axis=1)
+                screening.transfer(part, doubtful, origin, changes)
+            return changes
 
         changes = self._add(in_threads(update, self._parts))
         masses = changes[:, -1]
-        sums = changes[:, :-1] + masses[:, None] * (self.sample.origin - anchor)
-        return max(float(np.vdot(sums, natural) - masses @ offsets), 0.0)
+        sums = changes[:, :-1] + masses[:, None] * (origin - anchor)
+        return max(float(np.vdot(sums, natural) - masses @ scores.offsets), 0.0)
 
-    def _movement(self, slopes: Floats, offsets: Floats) -> tuple[Floats, Floats]:
-        """For each cell, a and b such that no point's lead has fallen by over a + b·radius."""
-        shifts, swings = offsets - self._offsets, slopes - self._slopes
-        return shifts - shifts.min(), (norms := np.linalg.norm(swings, axis=1)) + norms.max()
-
-    def _changes(self, part: slice) -> Floats:
-        sample, changes = self.sample, np.zeros_like(self._totals)
-        points, weights = self._points[part], sample.weights[part]
-        screening.transfer(
-            points, weights, sample.origin, self.labels[part], self._counted[part], changes
-        )
-        return changes
+    def _scores(self, slopes: Floats, offsets: Floats) -> Scores:
+        k, d = slopes.shape
+        tiled = np.zeros((k + -k % TILE, d + -d % TILE), np.float32)
+        tiled[:k, :d] = slopes
+        shifts = offsets - self._offsets
+        turns = _widest_gaps(slopes - self._slopes)
+        norms = np.sqrt(np.einsum("jc,jc->j", slopes, slopes))
+        return Scores(slopes, offsets, norms, tiled, shifts - shifts.min(), turns)
 
     def _add(self, parts: list[Floats]) -> Floats:
         changes: Floats = sum(parts[1:], parts[0])
@@ -88,8 +84,16 @@ class ScreenedCells(Cells):
         return changes
 
     def recount(self) -> None:
+        def count(part: Part) -> Floats:
+            totals, rows = (
+                np.zeros(self._totals.shape),
+                np.arange(len(part.labels), dtype=np.uint32),
+            )
+            screening.transfer(part, rows, self.sample.origin, totals)
+            return totals
+
         self._counted[:], self._totals[:], self._peaks[:] = -1, 0, 0
-        self._add(in_threads(self._changes, self._parts))
+        self._add(in_threads(count, self._parts))
 
     def relabel(self, rows: Integers, labels: Integers) -> None:
         self._leads[rows] = 0
@@ -122,3 +126,11 @@ def _frame(sample: Sample) -> Floats:
     anchor = sample.interior.clip(np.where(inside, median, few.mean(axis=0)))
     spread = np.abs(few - anchor).mean(axis=0)
     return np.array([anchor, 1 / np.where(spread > 1e-300, spread, 1)])
+
+
+def _widest_gaps(vectors: Floats) -> Floats:
+    """For each vector, a bound on its distance to any other."""
+    squares = np.einsum("jc,jc->j", vectors, vectors) * (1 + 1e-9)
+    if len(vectors) > _MAX_PAIRED:
+        return np.asarray(np.sqrt(squares) + np.sqrt(squares.max()))
+    return np.asarray(np.sqrt(squares + (squares - 2 * vectors @ vectors.T).max(axis=1)))

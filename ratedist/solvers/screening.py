@@ -1,149 +1,209 @@
 """Compiled loops that find nearest centres from affine scores, and skip points that cannot move.
 
 Up to a term free of j, d(x, centre j) is the score offsets[j] − ⟨z, slopes[j]⟩, where z is x
-shifted and scaled. Each point carries its ``radius`` ‖z‖ and its ``lead``: a lower bound on how
-far every other score lies above that of its own centre.
+shifted and scaled. Each point carries its radius ‖z‖ and its lead: a lower bound on how far every
+other score lies above that of its own centre.
+
+Unsigned indices spare the loops a test for negative ones, which would stop their vectorisation.
 """
 
+from typing import NamedTuple
+
 import numpy as np
-from numba import njit
 
 from ratedist.support.arrays import Floats, Integers
+from ratedist.support.compiling import compiled, inner
 
-_BATCH = 128  # points scored by one matrix product
+TILE = 4  # centres, and columns, that are held in registers together
+
+_BATCH = 128  # points scored together
+_GATHERED = 32
+_PITCH = _BATCH + 16  # not a power of two, so that a batch's columns do not share cache lines
 _SINGLE = float(np.finfo(np.float32).eps)
 _DOUBLE = float(np.finfo(np.float64).eps)
 _TINY = 1e-30  # covers what single precision loses to underflow
+_HUGE = 1e18  # products of two smaller numbers cannot overflow in single precision
 
-# Sums may be reordered, which the error bounds allow for. NaN and infinity keep their meaning.
-_compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+Four = tuple[float, float, float, float]
 
 
-@_compiled  # type: ignore[untyped-decorator]
-def expire(
+class Part(NamedTuple):
+    """What is known about some consecutive points."""
+
+    points: Floats
+    weights: Floats
+    shadow: Floats  # z, in single precision
+    radii: Floats
+    leads: Floats
+    labels: Integers
+    counted: Integers  # the labels that the cells' sums reflect; −1 for none
+
+
+class Scores(NamedTuple):
+    """The centres' affine scores, and how they changed since the leads were last updated."""
+
+    slopes: Floats
+    offsets: Floats
+    norms: Floats
+    tiled: Floats  # the slopes in single precision, padded with zeros to whole tiles
+    drifts: Floats  # no lead in cell j has fallen by over drifts[j] + turns[j]·radius
+    turns: Floats
+
+
+@compiled
+def cast_shadow(part: Part, frame: Floats) -> None:
+    """Fill in z and its norm. ``frame`` holds the shift and the scale."""
+    points, shadow = part.points, part.shadow
+    for i in range(len(points)):
+        square = _TINY
+        for c in range(points.shape[1]):
+            z = (points[i, c] - frame[0, c]) * frame[1, c]
+            shadow[i, c] = z
+            square += z * z
+        part.radii[i] = np.sqrt(square) * (1 + _SINGLE)
+
+
+@compiled
+def update(part: Part, scores: Scores, frame: Floats, origin: Floats, changes: Floats) -> Integers:
+    """Relabel the points whose lead is spent, as `transfer` records; return those left in doubt."""
+    rows = np.empty(len(part.labels), np.uint32)
+    rows = rows[: _expire(part.labels, part.leads, part.radii, scores.drifts, scores.turns, rows)]
+    _screen(part.shadow, rows, part.radii, scores, part.labels, part.leads)
+    doubtful = np.empty(len(rows), np.uint32)
+    count = 0
+    for i in rows:
+        if not part.leads[i] > 0:
+            part.labels[i], part.leads[i] = _rescore(part.points[i], frame, scores)
+            doubtful[count] = i
+            count += not part.leads[i] > 0
+    transfer(part, rows, origin, changes)
+    return doubtful[:count]
+
+
+@compiled
+def transfer(part: Part, rows: Integers, origin: Floats, changes: Floats) -> None:
+    """Add to ``changes`` the sums and (last) masses of those ``rows`` whose label has changed."""
+    points, labels, counted, d = part.points, part.labels, part.counted, len(origin)
+    for i in rows:
+        if labels[i] != counted[i]:
+            for cell, weight in ((labels[i], part.weights[i]), (counted[i], -part.weights[i])):
+                if cell >= 0:
+                    for c in range(d):
+                        changes[np.uint32(cell), c] += weight * (points[i, c] - origin[c])
+                    changes[cell, d] += weight
+            counted[i] = labels[i]
+
+
+@inner
+def _expire(
     labels: Integers, leads: Floats, radii: Floats, drifts: Floats, turns: Floats, rows: Integers
 ) -> int:
-    """Take the scores' latest change off each lead; list in ``rows`` the points left with none."""
     count = 0
     for i in range(len(labels)):
         label = np.uint32(labels[i])
         lead = leads[i] - drifts[label] - radii[i] * turns[label]
-        leads[i] = lead
-        rows[count] = i
+        leads[i], rows[np.uint64(count)] = lead, i
         count += not lead > 0
     return count
 
 
-@_compiled  # type: ignore[untyped-decorator]
-def screen(
-    points: Floats,
-    rows: Integers,
-    frame: Floats,
-    slopes: Floats,
-    table: Floats,
-    labels: Integers,
-    leads: Floats,
-    radii: Floats,
+@inner
+def _screen(
+    shadow: Floats, rows: Integers, radii: Floats, scores: Scores, labels: Integers, leads: Floats
 ) -> None:
-    """Label ``rows`` in single precision. A lead that is not positive leaves the label in doubt.
-
-    ``frame`` holds the shift and the scale; ``table`` the offsets and the norms of the slopes.
-    """
-    k, d = slopes.shape
-    error = np.float32((d + 8) * _SINGLE)
-    batch = np.zeros((_BATCH, d), np.float32)
-    scores = np.empty((k, _BATCH), np.float32)
-    radius = np.zeros(_BATCH, np.float32)
-    least = np.empty(_BATCH, np.float32)
-    second = np.empty(_BATCH, np.float32)
-    best = np.empty(_BATCH, np.int32)
+    """Label ``rows`` in single precision, with leads that allow for its worst rounding."""
+    offsets, norms, d = scores.offsets, scores.norms, shadow.shape[1]
+    error, representable = (d + 8) * _SINGLE, True
+    for j in range(len(offsets)):
+        representable &= abs(offsets[j]) + norms[j] < _HUGE
+    batch = np.zeros(scores.tiled.shape[1] * _PITCH, np.float32)
+    ranks = np.zeros(4 * _BATCH, np.float32)
+    tile = np.zeros(TILE * _BATCH, np.float32)
     for start in range(0, len(rows), _BATCH):
-        size = min(_BATCH, len(rows) - start)
-        for b in range(size):
-            i = np.uint64(rows[start + b])
-            square = np.float32(_TINY)
-            for c in range(d):
-                z = np.float32((points[i, c] - frame[0, c]) * frame[1, c])
-                batch[b, c] = z
-                square += z * z
-            radius[b] = np.sqrt(square)
-        np.dot(slopes, batch.T, scores)
+        chosen = rows[start : start + _BATCH]
+        _gather(shadow, chosen, batch)
+        for b in range(len(chosen)):
+            ranks[b], ranks[b + _BATCH], ranks[b + 3 * _BATCH] = np.inf, np.inf, radii[chosen[b]]
+            ranks[b + 2 * _BATCH] = 0
+        for first in range(0, len(offsets), TILE):
+            _multiply(scores.tiled, first, batch, tile)
+            for j in range(first, min(first + TILE, len(offsets))):
+                offset, spread = offsets[j] - error * abs(offsets[j]), error * norms[j]
+                _rank(tile, j, np.float32(offset), np.float32(spread), ranks)
+        for b in range(len(chosen)):
+            i, best = chosen[b], np.uint32(ranks[b + 2 * _BATCH])
+            doubt = 2 * error * (abs(offsets[best]) + norms[best] * radii[i]) + _TINY
+            sound = representable and radii[i] < _HUGE
+            labels[i], leads[i] = best, ranks[b + _BATCH] - ranks[b] - doubt if sound else 0.0
+
+
+@inner
+def _gather(shadow: Floats, rows: Integers, batch: Floats) -> None:
+    """Copy rows into columns, so many at a time that they load together and stay in the cache."""
+    for start in range(0, len(rows), _GATHERED):
+        for c in range(shadow.shape[1]):
+            for b in range(start, min(start + _GATHERED, len(rows))):
+                batch[np.uint64(c * _PITCH + b)] = shadow[rows[np.uint64(b)], c]
+
+
+@inner
+def _multiply(slopes: Floats, j: int, batch: Floats, tile: Floats) -> None:
+    """Four centres' slopes times a batch. At this size a call to BLAS takes half as long again."""
+    for b in range(TILE * _BATCH):
+        tile[b] = 0
+    for c in range(0, slopes.shape[1], TILE):
+        p, q = _four(slopes, j, c), _four(slopes, j + 1, c)
+        r, s = _four(slopes, j + 2, c), _four(slopes, j + 3, c)
+        z = batch[c * _PITCH :]
         for b in range(_BATCH):
-            least[b], second[b], best[b] = np.inf, np.inf, 0
-        for j in range(k):
-            offset, spread = table[0, j] - error * abs(table[0, j]), error * table[1, j]
-            for b in range(_BATCH):
-                lowest = offset - scores[j, b] - spread * radius[b]
-                old, runner_up = least[b], second[b]
-                loser = old if lowest < old else lowest
-                second[b] = loser if loser < runner_up else runner_up
-                least[b] = lowest if lowest < old else old
-                best[b] = np.int32(j) if lowest < old else best[b]
-        for b in range(size):
-            i, j = np.uint64(rows[start + b]), np.uint32(best[b])
-            doubt = 2 * error * (abs(table[0, j]) + table[1, j] * radius[b]) + _TINY
-            labels[i], radii[i] = best[b], radius[b] * (1 + error)
-            leads[i] = second[b] - least[b] - doubt if radius[b] < 1 / _TINY else 0.0
+            four = z[b], z[b + _PITCH], z[b + 2 * _PITCH], z[b + 3 * _PITCH]
+            tile[b] = _add_products(tile[b], p, four)
+            tile[b + _BATCH] = _add_products(tile[b + _BATCH], q, four)
+            tile[b + 2 * _BATCH] = _add_products(tile[b + 2 * _BATCH], r, four)
+            tile[b + 3 * _BATCH] = _add_products(tile[b + 3 * _BATCH], s, four)
 
 
-@_compiled  # type: ignore[untyped-decorator]
-def settle(
-    points: Floats,
-    rows: Integers,
-    frame: Floats,
-    slopes: Floats,
-    table: Floats,
-    labels: Integers,
-    leads: Floats,
-) -> int:
-    """Redo the doubtful ``rows`` in double precision; move those still in doubt to the front."""
-    k, d = slopes.shape
-    error = (d + 8) * 4 * _DOUBLE
-    z = np.empty(d)
-    count = 0
-    for i in rows:
-        if leads[i] > 0:
-            continue
-        for c in range(d):
-            z[c] = (points[i, c] - frame[0, c]) * frame[1, c]
-        least, second, highest = np.inf, np.inf, np.inf
-        for j in range(k):
-            score, size = table[0, j], abs(table[0, j])
-            for c in range(d):
-                score -= z[c] * slopes[j, c]
-                size += abs(z[c] * slopes[j, c])
-            lowest = score - error * size
-            if lowest < least:
-                least, second, highest, labels[i] = lowest, least, score + error * size, j
-            elif not lowest >= second:
-                second = lowest
-        leads[i] = second - highest
-        if not leads[i] > 0:
-            rows[count] = i
-            count += 1
-    return count
+@inner
+def _add_products(total: float, a: Four, b: Four) -> float:
+    return total + a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3]
 
 
-@_compiled  # type: ignore[untyped-decorator]
-def transfer(
-    points: Floats,
-    weights: Floats,
-    origin: Floats,
-    labels: Integers,
-    counted: Integers,
-    changes: Floats,
-) -> None:
-    """Add to ``changes`` the sums and (last) masses that bring ``counted`` up to ``labels``."""
-    d = points.shape[1]
-    for i in range(len(labels)):
-        new, old = labels[i], counted[i]
-        if new == old:
-            continue
-        counted[i], weight = new, weights[i]
-        for c in range(d):
-            changes[new, c] += weight * (points[i, c] - origin[c])
-        changes[new, d] += weight
-        if old >= 0:
-            for c in range(d):
-                changes[old, c] -= weight * (points[i, c] - origin[c])
-            changes[old, d] -= weight
+@inner
+def _four(slopes: Floats, row: int, column: int) -> Four:
+    entries = slopes[np.uint64(row), np.uint64(column) :]
+    return entries[0], entries[1], entries[2], entries[3]
+
+
+@inner
+def _rank(tile: Floats, j: int, offset: np.float32, spread: np.float32, ranks: Floats) -> None:
+    """Enter centre j in ``ranks``: a batch's least scores, second least, labels and radii."""
+    products = tile[j % TILE * _BATCH :]
+    for b in range(_BATCH):
+        lowest = offset - products[b] - spread * ranks[b + 3 * _BATCH]
+        least, second, label = ranks[b], ranks[b + _BATCH], ranks[b + 2 * _BATCH]
+        loser = least if lowest < least else lowest
+        ranks[b] = lowest if lowest < least else least
+        ranks[b + _BATCH] = loser if loser < second else second
+        ranks[b + 2 * _BATCH] = np.float32(j) if lowest < least else label
+
+
+@inner
+def _rescore(point: Floats, frame: Floats, scores: Scores) -> tuple[int, float]:
+    """One point's label and lead in double precision."""
+    slopes, offsets = scores.slopes, scores.offsets
+    error = (len(point) + 8) * 4 * _DOUBLE
+    label, least, second, highest = 0, np.inf, np.inf, np.inf
+    for j in range(len(offsets)):
+        score, size = offsets[j], abs(offsets[j])
+        for c in range(len(point)):
+            term = (point[c] - frame[0, c]) * frame[1, c] * slopes[j, c]
+            score -= term
+            size += abs(term)
+        if not size < np.inf:
+            return 0, 0.0
+        lowest = score - error * size
+        if lowest < least:
+            label, least, second, highest = j, lowest, least, score + error * size
+        elif lowest < second:
+            second = lowest
+    return label, second - highest
