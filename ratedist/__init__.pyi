@@ -57,3 +57,4 @@ from .coding.bound import shannon_bregman_bound as shannon_bregman_bound
 from .coding.information import InformationLoss as InformationLoss
 from .coding.information import bregman_information as bregman_information
 from .coding.information import information_loss as information_loss
+from .bottlenecks.sequential import SequentialBottleneck as SequentialBottleneck

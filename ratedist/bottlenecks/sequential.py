@@ -1,0 +1,198 @@
+"""The sequential bottleneck of Slonim, Friedman and Tishby: hard clusters of sparse counts."""
+
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClusterMixin
+
+from ratedist.bottlenecks import sweeps
+from ratedist.bottlenecks.measures import entropy, mutual_information
+from ratedist.bottlenecks.partitions import labels_after, merges
+from ratedist.bottlenecks.sweeps import Rows
+from ratedist.learning.estimator import best_of, checked_data, checked_size, refuse_entries, warn
+from ratedist.support.arguments import as_choice, as_count, as_number
+from ratedist.support.arrays import Booleans, Floats, Integers
+from ratedist.support.progress import track
+from ratedist.support.units import nats_per
+
+MAX_TABLE = 2**27  # clusters × columns: 1 GB
+
+_COMPILED_ROWS = 300  # with fewer, loading the compiler takes longer than the fit
+_SPARE = 0.5  # extra clusters at the start, as a share of those asked for
+_MAX_SPARE = 30
+_SPARE_SWEEPS = 3
+_REVISITED = 0.15  # the share of rows, those closest to moving, that get further visits
+_REVISITS = 3
+
+
+class SequentialBottleneck(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+    """Maximise I(T;Y) over hard clusterings T of the rows, by moving one row at a time.
+
+    Parameters
+    ----------
+    n_clusters : int
+    prior : {"uniform", "counts"}
+        p(x): the same for every row, as is usual for documents, or in proportion to its total.
+    n_init : int
+        The number of random starts; the one of most relevance is kept.
+    max_iter : int
+        Sweeps over the rows, for each start.
+    tol : float
+        Stop when a sweep moves at most this share of the rows. At 0, no single move can gain.
+    random_state : int, Generator or RandomState, optional
+        None is a fixed seed.
+    n_jobs : int, optional
+        Processes for the starts. The result does not depend on it.
+    unit : {"bits", "nats"}
+
+    Attributes
+    ----------
+    labels_ : array of shape (n_x,)
+        An empty row has no weight, and gets the heaviest cluster.
+    cluster_centers_ : array of shape (n_clusters, n_y)
+        p(y|t).
+    marginal_ : array of shape (n_clusters,)
+        p(t).
+    complexity_, relevance_ : float
+        I(X;T) and I(T;Y) of ``labels_``.
+    n_iter_ : int
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 2,
+        *,
+        prior: str = "uniform",
+        n_init: int = 10,
+        max_iter: int = 100,
+        tol: float = 0.002,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        unit: str = "bits",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.prior = prior
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.unit = unit
+
+    def fit(self, X: Any, y: object = None) -> Self:
+        """Cluster the rows of a table of counts or probabilities, dense or sparse."""
+        nats = nats_per(self.unit)
+        max_iter, tol = as_count(self.max_iter, "max_iter"), as_number(self.tol, "tol")
+        joint, filled = self._weighted_rows(X, reset=True)
+        k = _checked_clusters(self.n_clusters, filled, joint.shape[1])
+        self._total = joint[:, [-1]].sum()
+        best = best_of(
+            partial(_run, joint / self._total, k, max_iter, tol),
+            lambda run: -mutual_information(run.table[:-1]),
+            n_init=self.n_init,
+            random_state=self.random_state,
+            n_jobs=self.n_jobs,
+        )
+        self.marginal_ = best.table[-1]
+        self.cluster_centers_ = (best.table[:-1] / self.marginal_).T
+        self.labels_ = self._with_empty_rows(best.labels, filled)
+        self.complexity_ = entropy(self.marginal_) / nats
+        self.relevance_ = mutual_information(best.table[:-1]) / nats
+        self.n_iter_ = best.n_iter
+        if not best.converged:
+            warn(f"rows still moved after max_iter={max_iter} sweeps: raise max_iter or tol")
+        return self
+
+    def predict(self, X: Any) -> Integers:
+        """The cluster that each row would join with the least loss of relevance."""
+        joint, filled = self._weighted_rows(X, reset=False)
+        table = np.vstack([self.cluster_centers_.T * self.marginal_, self.marginal_])
+        values, unused = joint.data / self._total, np.empty(0)
+        labels = [
+            sweeps.losses(table, joint.indices[start:end], values[start:end], unused).argmin()
+            for start, end in zip(joint.indptr[:-1], track(joint.indptr[1:], "rows"), strict=True)
+        ]
+        return self._with_empty_rows(np.array(labels), filled)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.positive_only = True
+        return tags
+
+    def _weighted_rows(self, X: Any, *, reset: bool) -> tuple[Any, Booleans]:
+        """The rows that are not empty, each followed by its mass; and which they are."""
+        counts = sparse.csr_array(checked_data(self, X, reset=reset))
+        refuse_entries(counts, counts.data < 0, "Negative values in data are not counts")
+        lengths = np.diff(counts.indptr)
+        starts = counts.indptr[:-1][lengths > 0]
+        values, masses = counts.data, np.add.reduceat(counts.data, starts)
+        if as_choice(self.prior, "prior", ("uniform", "counts")) == "uniform":
+            values, masses = values / np.repeat(masses, lengths[lengths > 0]), np.ones(len(masses))
+        rows = sparse.csr_array(
+            (values, counts.indices, np.append(starts, len(values))), (len(starts), counts.shape[1])
+        )
+        return sparse.hstack([rows, sparse.csr_array(masses[:, None])], format="csr"), lengths > 0
+
+    def _with_empty_rows(self, labels: Integers, filled: Booleans) -> Integers:
+        everyone = np.full(len(filled), self.marginal_.argmax())
+        everyone[filled] = labels
+        return everyone
+
+
+def _checked_clusters(n_clusters: object, filled: Booleans, n_columns: int) -> int:
+    k = checked_size(n_clusters, "n_clusters", len(filled))
+    if k > filled.sum():
+        raise ValueError(f"n_clusters={k}, but only {filled.sum()} rows of X hold any counts")
+    if k * n_columns > MAX_TABLE:
+        raise ValueError(
+            f"{k:,} clusters of {n_columns - 1:,} columns are more than the limit of "
+            f"{MAX_TABLE:,} entries: lower n_clusters or drop rare columns"
+        )
+    return k
+
+
+class _Run(NamedTuple):
+    labels: Integers
+    table: Floats  # p(y, t), and p(t) in the last row
+    n_iter: int
+    converged: bool
+
+
+def _run(joint: Any, k: int, max_iter: int, tol: float, rng: np.random.Generator) -> _Run:
+    """Start with spare clusters and merge them away, so that fewer topics end up sharing one."""
+    n = joint.shape[0]
+    spare = min(int(_SPARE * k), _MAX_SPARE, n - k)
+    labels = rng.permutation(n) % (k + spare)
+    if spare:
+        rough = _swept(joint, labels, _SPARE_SWEEPS, tol, rng)
+        steps = merges(rough.table[:-1].T, price=0)
+        labels = labels_after([next(steps) for _ in range(spare)], k + spare)[rough.labels]
+    return _swept(joint, labels, max_iter, tol, rng)
+
+
+def _swept(
+    joint: Any, labels: Integers, max_iter: int, tol: float, rng: np.random.Generator
+) -> _Run:
+    n = len(labels)
+    sweep = sweeps.sweep
+    if n >= _COMPILED_ROWS:
+        from ratedist.bottlenecks.compiled_sweeps import sweep
+    rows = Rows(joint.indptr.astype(np.int64), joint.indices.astype(np.int32), joint.data)
+    state = labels, np.bincount(labels), _table(joint, labels), (leads := np.zeros(n))
+    for n_iter in track(range(1, max_iter + 1), "sweeps"):
+        n_moved = sweep(rows, rng.permutation(n), *state)
+        if n_moved <= tol * n:
+            return _Run(labels, _table(joint, labels), n_iter, True)
+        if n_moved < _REVISITED * n:
+            wavering = np.argsort(leads)[: int(_REVISITED * n)]
+            for _ in range(_REVISITS):
+                sweep(rows, rng.permutation(wavering), *state)
+    return _Run(labels, _table(joint, labels), max_iter, False)
+
+
+def _table(joint: Any, labels: Integers) -> Floats:
+    k = labels.max() + 1
+    cells = joint.indices * np.int64(k) + np.repeat(labels, np.diff(joint.indptr))
+    return np.bincount(cells, joint.data, joint.shape[1] * k).reshape(-1, k)

@@ -1,0 +1,70 @@
+"""The sequential bottleneck's inner loop, which runs as it is or compiled.
+
+Pooling two masses a and b gains g(a, b) = (a + b)·log(a + b) − a·log a − b·log b. Putting row x in
+cluster t loses the relevance g(p(x), p(t)) − Σ_y g(p(x, y), p(t, y)).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ratedist.bottlenecks.measures import entropy_terms
+from ratedist.support.arrays import Floats, Integers
+
+_ROUNDING = 1e-13  # of a loss, relative to the cluster's mass: a smaller saving moves no row
+
+
+class Rows(NamedTuple):
+    """p(x, y) in CSR form. Each row ends with its own mass, in an extra column."""
+
+    indptr: Integers
+    columns: Integers
+    values: Floats
+
+
+def losses(table: Floats, columns: Integers, values: Floats, scratch: Floats) -> Floats:
+    """The loss of putting one row in each cluster, up to a term that is the same for all.
+
+    ``table`` has a column for each cluster. ``scratch`` is for the compiled version.
+    """
+    cells = table[columns]
+    gains = entropy_terms(cells) - entropy_terms(cells + values[:, None])
+    return np.asarray(gains[-1] - gains[:-1].sum(axis=0))
+
+
+def sweep(
+    rows: Rows, order: Integers, labels: Integers, sizes: Integers, table: Floats, leads: Floats
+) -> int:
+    """Take each row of ``order`` out of its cluster and put it where it loses least.
+
+    Returns how many moved. ``leads`` gets how much more the next best cluster would have lost.
+    """
+    n_moved, longest = 0, 0
+    for x in order:
+        longest = max(longest, rows.indptr[x + 1] - rows.indptr[x])
+    scratch = np.empty((2, longest * len(sizes)))
+    for x in order:
+        old, span = labels[x], slice(rows.indptr[x], rows.indptr[x + 1])
+        if sizes[old] == 1:
+            continue
+        columns, values = rows.columns[span], rows.values[span]
+        shift(table, old, columns, values, -1.0)
+        costs = losses(table, columns, values, scratch)
+        costs[old] -= _ROUNDING * (table[-1, old] + values[-1])
+        new, least, second = old, costs[old], np.inf
+        for t in range(len(costs)):
+            if costs[t] < least:
+                new, least, second = t, costs[t], least
+            elif t != old:
+                second = min(second, costs[t])
+        shift(table, new, columns, values, 1.0)
+        sizes[old] -= 1
+        sizes[new] += 1
+        labels[x], leads[x] = new, (second - least) / values[-1]
+        n_moved += int(new != old)
+    return n_moved
+
+
+def shift(table: Floats, cluster: int, columns: Integers, values: Floats, sign: float) -> None:
+    """Add a row to a cluster, or take it out."""
+    table[columns, cluster] = np.maximum(table[columns, cluster] + sign * values, 0.0)
