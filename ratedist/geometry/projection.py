@@ -125,7 +125,7 @@ class _Dual:
         tight = self.region.equal | (self.multipliers > 0)
         terms = np.abs(self.z) + 1e-3 * np.abs(self.y).max()
         size = np.abs(self.region.rows) @ terms + np.abs(self.region.limits) + 1e-300
-        return np.where(tight, np.abs(excess), excess) / size
+        return np.asarray(np.where(tight, np.abs(excess), excess) / size)
 
     def _softness(self, rows: Floats) -> Floats:
         """rows·Hessian⁻¹·rowsᵀ: how the excesses answer to the multipliers."""

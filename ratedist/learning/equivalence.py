@@ -24,14 +24,14 @@ from ratedist.support.arrays import Floats
 
 def components(mixture: BregmanMixture | MixingLaw) -> tuple[Family, Floats, Floats]:
     """The family, the weights and the (k, d) means of either kind of fitted mixture."""
-    if isinstance(mixture, MixingLaw):
-        return mixture.family, mixture.weights, mixture.atoms.reshape(len(mixture.weights), -1)
-    if not isinstance(mixture, BregmanMixture):
+    if isinstance(mixture, BregmanMixture):
+        check_is_fitted(mixture)
+        return mixture.family_, mixture.weights_, mixture.means_
+    if not isinstance(mixture, MixingLaw):
         raise TypeError(
             f"mixture must be a BregmanMixture or the result of npmle, not {type(mixture).__name__}"
         )
-    check_is_fitted(mixture)
-    return mixture.family_, mixture.weights_, mixture.means_
+    return mixture.family, mixture.weights, mixture.atoms.reshape(len(mixture.weights), -1)
 
 
 def as_data(data: Any, d: int) -> Source:

@@ -82,6 +82,8 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     converged_ : bool
     """
 
+    family_: Family
+
     def __init__(
         self,
         n_components: int = 1,
@@ -117,7 +119,7 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         cloud = cloud_of(seen, weights, family.divergence)
         best = self._best_fit(cloud, None if fits_variance else seen.beta, self._size(X))
 
-        self.family_: Family = Gaussian(1 / best.beta) if fits_variance else family
+        self.family_ = Gaussian(1 / best.beta) if fits_variance else family
         order = np.lexsort(best.atoms.T[::-1]) if isinstance(self.init, str) else slice(None)
         self.weights_, self.means_ = best.marginal[order], best.atoms[order]
         shares = normalised(weights)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ratedist.solvers.assignment import quiet_log
 from ratedist.solvers.cloud import Cloud
-from ratedist.solvers.em import Fit, fit_atoms, greatest_beta, likeliest_beta, reach
+from ratedist.solvers.em import Fit, fit_atoms, greatest_beta, likeliest_beta, one_fewer, reach
 from ratedist.solvers.merging import merge_close
 from ratedist.solvers.peaks import log_gradient
 from ratedist.solvers.seeding import seed_centres
@@ -109,21 +109,12 @@ def _regrouped(cloud: Cloud, fit: Fit) -> tuple[Floats, Floats] | None:
     EM cannot leave a fit in which two atoms do the work of one. The certificate's c(y) says where
     the freed atom is wanted most.
     """
-    k = len(fit.atoms)
-    if k == 1:
+    if len(fit.atoms) == 1:
         return None
-    apart = cloud.divergence.matrix(fit.atoms, fit.atoms)
-    masses = np.minimum.outer(fit.marginal, fit.marginal)
-    costs = masses * np.minimum(np.minimum(apart, apart.T), 1e300) + np.diag(np.full(k, np.inf))
-    pair = list(np.unravel_index(costs.argmin(), costs.shape))
-    posterior = np.delete(np.eye(k), pair[1], axis=0)
-    posterior[pair[0], pair[1]] = 1  # the first of the pair has the lower index
-    marginal = posterior @ fit.marginal
-    atoms = np.clip(
-        posterior * fit.marginal @ fit.atoms / np.maximum(marginal, 1e-300)[:, None],
-        *reach(cloud),
-    )
+    marginal, atoms = one_fewer(cloud, fit.marginal, fit.atoms)
     log_z = cloud.em_step(fit.beta, marginal, atoms).log_z
+    if not np.isfinite(log_z).all():
+        return None
     ranks = np.unique(np.geomspace(1, cloud.size, _CANDIDATES).astype(int)) - 1
     candidates = cloud.rows(np.argsort(log_z)[ranks])
     best, place = cloud.em_step(fit.beta, fit.marginal, fit.atoms).objective - _WORTHWHILE, None

@@ -71,6 +71,21 @@ def reach(cloud: Cloud) -> Floats:
     return np.where((ends == edges) & (ends != 0), np.nextafter(ends, ends[::-1]), ends)
 
 
+def one_fewer(cloud: Cloud, marginal: Floats, atoms: Floats) -> tuple[Floats, Floats]:
+    """Merge the pair of atoms that loses the least Bregman information."""
+    marginal, atoms, between = np.maximum(marginal, 1e-300), atoms.copy(), cloud.divergence.between
+    bounds, best = reach(cloud), []
+    for i in range(1, len(atoms)):
+        share = marginal[i] / (marginal[i] + marginal[:i])
+        means = np.clip(atoms[:i] + share[:, None] * (atoms[i] - atoms[:i]), *bounds)
+        losses = marginal[i] * between(atoms[i], means) + marginal[:i] * between(atoms[:i], means)
+        j = int(losses.argmin())
+        best.append((losses[j], i, j, means[j].copy()))
+    _, i, j, mean = min(best)
+    marginal[j], atoms[j] = marginal[i] + marginal[j], mean
+    return np.delete(marginal, i), np.delete(atoms, i, axis=0)
+
+
 def greatest_beta(cloud: Cloud) -> float:
     """The slope at which a kernel is hardly wider than the rounding of the points."""
     size = float(np.abs([cloud.low, cloud.high]).max()) or 1.0
