@@ -31,7 +31,8 @@ def components(mixture: BregmanMixture | MixingLaw) -> tuple[Family, Floats, Flo
         raise TypeError(
             f"mixture must be a BregmanMixture or the result of npmle, not {type(mixture).__name__}"
         )
-    return mixture.family, mixture.weights, mixture.atoms.reshape(len(mixture.weights), -1)
+    law: MixingLaw = mixture
+    return law.family, law.weights, law.atoms.reshape(len(law.weights), -1)
 
 
 def as_data(data: Any, d: int) -> Source:
