@@ -28,29 +28,30 @@ def _x_log_x(x: float) -> float:
     return x * (np.int32(exponent) * _LOG_2 + s * series)  # type: ignore[return-value]
 
 
-def _losses(table: Floats, columns: Integers, values: Floats, scratch: Floats) -> Floats:
-    n, k = np.uint64(len(columns)), np.uint64(table.shape[1])
-    before, after = scratch[0], scratch[1]
+def _losses(table: Floats, columns: Integers, values: Floats, own: int, scratch: Floats) -> Floats:
+    n, k = len(columns), table.shape[2]
     for i in range(n):
-        cells, value = table[np.uint64(columns[i])], values[i]
+        y, value = np.uint64(columns[i]), values[i]
         for t in range(k):
-            before[i * k + t] = cells[t]
-            after[i * k + t] = cells[t] + value
+            scratch[np.uint64(i * k + t)] = table[y, 0, t] + value
+        scratch[np.uint64(i * k + own)] = max(table[y, 0, np.uint64(own)] - value, 0.0)
     for cell in range(n * k):
-        after[cell] = _x_log_x(after[cell]) - _x_log_x(before[cell])
-    costs = np.empty(k)
-    for t in range(k):
-        gain = 0.0
-        for i in range(n - np.uint64(1)):
-            gain += after[i * k + t]
-        costs[t] = after[n * k - k + t] - gain
+        scratch[cell] = _x_log_x(scratch[cell])
+    costs = np.zeros(k)
+    for i in range(n):
+        y, sign = np.uint64(columns[i]), 1.0 if i == n - 1 else -1.0
+        for t in range(k):
+            costs[t] += sign * (scratch[np.uint64(i * k + t)] + table[y, 1, t])
+    costs[own] = -costs[own]
     return costs
 
 
 def _shift(table: Floats, cluster: int, columns: Integers, values: Floats, sign: float) -> None:
+    t = np.uint64(cluster)
     for i in range(len(columns)):
-        cells = table[np.uint64(columns[i])]
-        cells[cluster] = max(cells[cluster] + sign * values[i], 0.0)
+        y = np.uint64(columns[i])
+        cell = max(table[y, 0, t] + sign * values[i], 0.0)
+        table[y, 0, t], table[y, 1, t] = cell, -_x_log_x(cell)
 
 
 def _substitute(plain: Any, loops: Any) -> None:

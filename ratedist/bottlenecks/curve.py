@@ -15,7 +15,7 @@ from ratedist.coding.curve import as_point_count, as_slopes
 from ratedist.coding.outcome import Outcomes
 from ratedist.coding.report import as_json
 from ratedist.coding.setup import warn_if_stopped
-from ratedist.coding.slopes import sweep, trace
+from ratedist.coding.slopes import trace
 from ratedist.solvers.problem import Code, Problem
 from ratedist.support.arrays import Floats
 from ratedist.support.progress import track
@@ -151,7 +151,7 @@ def bottleneck_curve(
         codes = trace(problem, as_point_count(n_points), n_jobs=n_jobs, progress=progress)
         codes = [_at_finite_slope(problem, code, codes) for code in codes]
     elif n_points is None:
-        codes = sweep(problem, as_slopes(betas), progress=progress)
+        codes = setting.sweep(as_slopes(betas), progress)
     else:
         raise ValueError("betas fixes the points of the curve: leave out n_points")
     finished = tuple(map(setting.finish, track(codes, "encoders", enabled=progress)))

@@ -1,5 +1,6 @@
 """A bottleneck's input, checked and turned into rate–distortion with KL on the rows p(y|x)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from ratedist.bottlenecks.generalised import Generalised
 from ratedist.bottlenecks.table import JointTable, as_table
+from ratedist.coding.slopes import sweep
 from ratedist.geometry.entropies import KullbackLeibler
 from ratedist.solvers.annealing import AnnealedProblem
 from ratedist.solvers.problem import Code, Problem
@@ -37,6 +39,14 @@ class BottleneckSetting:
         from ratedist.solvers.limited import LimitedProblem
 
         return LimitedProblem(self._free, self.n_clusters)
+
+    def sweep(self, betas: Sequence[float], progress: bool | None) -> list[Code]:
+        """The problem's codes at ``betas``, in their order."""
+        if self.problem is not self._free:
+            return sweep(self.problem, betas, progress=progress)
+        slopes = sorted(set(betas))  # annealing starts at the top, so it shows its own progress
+        codes = dict(zip(slopes, self._free.sweep(slopes, progress), strict=True))
+        return [codes[beta] for beta in betas]
 
     def finish(self, code: Code) -> Code:
         """The answer at the slope of one of the problem's codes."""

@@ -22,14 +22,21 @@ class Rows(NamedTuple):
     values: Floats
 
 
-def losses(table: Floats, columns: Integers, values: Floats, scratch: Floats) -> Floats:
-    """The loss of putting one row in each cluster, up to a term that is the same for all.
+def with_terms(cells: Floats) -> Floats:
+    """The table for p(y, t) with p(t) below it: each row of cells, and then its −p·log p."""
+    return np.stack([cells, entropy_terms(cells)], axis=1)
 
-    ``table`` has a column for each cluster. ``scratch`` is for the compiled version.
+
+def losses(table: Floats, columns: Integers, values: Floats, own: int, scratch: Floats) -> Floats:
+    """The loss of having one row in each cluster, up to a term that is the same for all.
+
+    The row is now in cluster ``own``, or in none if that is −1. The compiled version needs
+    ``scratch``.
     """
-    cells = table[columns]
-    gains = entropy_terms(cells) - entropy_terms(cells + values[:, None])
-    return np.asarray(gains[-1] - gains[:-1].sum(axis=0))
+    signs = np.where(np.arange(table.shape[2]) == own, -1.0, 1.0)
+    changed = np.maximum(table[columns, 0] + values[:, None] * signs, 0.0)
+    gains = table[columns, 1] - entropy_terms(changed)
+    return np.asarray(signs * (gains[-1] - gains[:-1].sum(axis=0)))
 
 
 def sweep(
@@ -42,29 +49,29 @@ def sweep(
     n_moved, longest = 0, 0
     for x in order:
         longest = max(longest, rows.indptr[x + 1] - rows.indptr[x])
-    scratch = np.empty((2, longest * len(sizes)))
+    scratch = np.empty(longest * len(sizes))
     for x in order:
         old, span = labels[x], slice(rows.indptr[x], rows.indptr[x + 1])
         if sizes[old] == 1:
             continue
         columns, values = rows.columns[span], rows.values[span]
-        shift(table, old, columns, values, -1.0)
-        costs = losses(table, columns, values, scratch)
-        costs[old] -= _ROUNDING * (table[-1, old] + values[-1])
+        costs = losses(table, columns, values, old, scratch)
+        costs[old] -= _ROUNDING * table[-1, 0, old]
         new, least, second = old, costs[old], np.inf
         for t in range(len(costs)):
             if costs[t] < least:
                 new, least, second = t, costs[t], least
             elif t != old:
                 second = min(second, costs[t])
-        shift(table, new, columns, values, 1.0)
-        sizes[old] -= 1
-        sizes[new] += 1
+        if new != old:
+            shift(table, old, columns, values, -1.0)
+            shift(table, new, columns, values, 1.0)
+            sizes[old], sizes[new], n_moved = sizes[old] - 1, sizes[new] + 1, n_moved + 1
         labels[x], leads[x] = new, (second - least) / values[-1]
-        n_moved += int(new != old)
     return n_moved
 
 
 def shift(table: Floats, cluster: int, columns: Integers, values: Floats, sign: float) -> None:
     """Add a row to a cluster, or take it out."""
-    table[columns, cluster] = np.maximum(table[columns, cluster] + sign * values, 0.0)
+    cells = np.maximum(table[columns, 0, cluster] + sign * values, 0.0)
+    table[columns, 0, cluster], table[columns, 1, cluster] = cells, entropy_terms(cells)
