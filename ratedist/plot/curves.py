@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 BOUND_LABEL = "Shannon–Bregman bound"
 
 _MOST_MARKED_POINTS = 12  # with fewer, the line between them is only a guide
+_MOST_TRANSITIONS = 12  # more would hide the atoms
 _SHORTFALLS = {"local": ("^", "not proven optimal"), "stopped": ("X", "stopped early")}
 _VERDICTS = {
     "agree": ("o", "cvxpy agrees"),
@@ -132,7 +133,7 @@ def information(curve: Curve, *, ax: Axes | None = None, label: str | None = Non
 
 
 def bifurcation(
-    curve: Curve, *, ax: Axes | None = None, coordinate: int = 0, transitions: bool = True
+    curve: Curve, *, ax: Axes | None = None, coordinate: int = 0, transitions: bool | None = None
 ) -> Axes:
     """Draw the atoms against the slope β; an atom's area grows with its probability.
 
@@ -142,8 +143,8 @@ def bifurcation(
     ax : Axes, optional
     coordinate : int
         The column to show, for points with several.
-    transitions : bool
-        Mark `Curve.transitions`, which are located on first use.
+    transitions : bool, optional
+        Mark `Curve.transitions`. By default, where the curve has at most 12 atoms.
     """
     require(curve, "curve", Curve)
     solutions = [solution for solution in curve if 0 < solution.beta < np.inf]
@@ -166,6 +167,8 @@ def bifurcation(
     if not real.all():
         ax.scatter(betas[~real], places[~real], areas[~real], "0.65", marker="_", label=STAND_INS)
     _flag(ax, betas, places, statuses, _SHORTFALLS, color="k", mfc="none", ms=5)
+    if transitions is None:
+        transitions = max(sizes) <= _MOST_TRANSITIONS
     for beta in curve.transitions if transitions else ():
         ax.axvline(beta, color=GUIDE, linestyle=":", linewidth=0.8, zorder=0, label="transition")
     legend(ax, loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0)

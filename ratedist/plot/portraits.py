@@ -69,6 +69,15 @@ def coordinate_name(source: Source | Distribution, j: int) -> str:
     return "x" if source.dimension == 1 else f"coordinate {j}"
 
 
+def bin_edges(source: Source) -> Floats:
+    """Histogram bins a whole number of spacings wide, so that rounded data show no beat."""
+    values, _, spacing = _distinct(source)
+    size = max(source.total, len(source))
+    extent, count = values[-1] - values[0] + spacing, np.clip(1.5 * math.sqrt(size), 15, 60)
+    width = spacing * math.ceil(extent / count / spacing)
+    return values[0] - spacing / 2 + width * np.arange(math.ceil(extent / width - 1e-9) + 1.0)
+
+
 def cloud(
     source: Source, codes: Sequence[tuple[Floats, Floats]], names: Sequence[str] = ()
 ) -> Panel:
@@ -163,19 +172,20 @@ def _outline(source: Source | Distribution) -> tuple[Mark, float]:
         if source.is_discrete and len(x) <= _MOST_STEMS:
             return Mark("stems", "source", "source", x, heights), 1.0
         return _area(x, heights), 1.0
-    possible = source.weights > 0
-    values, index = np.unique(source.rows[possible, 0], return_inverse=True)
-    masses = np.bincount(index, source.weights[possible])
-    spacing = float(np.median(np.diff(values))) if len(values) > 1 else 1.0
+    values, masses, spacing = _distinct(source)
     if len(values) <= _MOST_STEMS:
         return Mark("stems", "source", "source", values, masses), spacing
-    # Bins are a whole number of spacings wide, so that rounded data do not show a beat.
-    extent = values[-1] - values[0] + spacing
-    count = min(60, round(1.5 / math.sqrt(source.weights @ source.weights)) + 1)
-    width = spacing * math.ceil(extent / max(count, 10) / spacing)
-    bins = np.bincount(((values - values[0] + spacing / 2) // width).astype(int), masses)
-    edges = values[0] - spacing / 2 + width * np.arange(len(bins) + 1)
-    return _area(np.repeat(edges, 2)[1:-1], np.repeat(bins / width, 2)), 1.0
+    edges = bin_edges(source)
+    heights = np.histogram(values, edges, weights=masses, density=True)[0]
+    return _area(np.repeat(edges, 2)[1:-1], np.repeat(heights, 2)), 1.0
+
+
+def _distinct(source: Source) -> tuple[Floats, Floats, float]:
+    """The values of a source on the line, their probabilities, and their typical spacing."""
+    possible = source.weights > 0
+    values, index = np.unique(source.rows[possible, 0], return_inverse=True)
+    spacing = float(np.median(np.diff(values))) if len(values) > 1 else 1.0
+    return values, np.bincount(index, source.weights[possible]), spacing
 
 
 def _window(source: Distribution) -> Floats:

@@ -37,6 +37,7 @@ def panels(count: int) -> tuple[Figure, list[Axes]]:
     figure, grid = plt.subplots(1, count, figsize=size, layout="constrained", squeeze=False)
     for ax in grid[0]:
         ax.spines[["top", "right"]].set_visible(False)
+        ax.ticklabel_format(scilimits=(-2, 5))  # longer numbers would touch
     return figure, list(grid[0])
 
 

@@ -1,5 +1,6 @@
 """Scenes as SVG. Text only ever enters through ElementTree, which escapes it."""
 
+import math
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element, SubElement, tostring
 
@@ -22,11 +23,9 @@ def figure(scene: Panel | HeatMap) -> str:
     SubElement(root, "figcaption").text = scene.title
     view = {"viewBox": f"0 0 {_WIDTH} {_HEIGHT}", "role": "img", "aria-label": scene.title}
     svg = SubElement(root, "svg", view)
-    _text(svg, scene.x_label, (_LEFT + _RIGHT) / 2, _HEIGHT - 8, "label")
-    side = _text(svg, scene.y_label, -(_TOP + _BOTTOM) / 2, 16, "label")
-    side.set("transform", "rotate(-90)")
     key = SubElement(root, "ul", {"class": "key"})
     if isinstance(scene, HeatMap):
+        _labels(svg, scene.x_label, scene.y_label)
         SubElement(key, "li").text = "white is 0, black is 1"
         if not all(grid.is_whole for grid in scene.frames):
             SubElement(key, "li").text = "likeliest rows and columns only"
@@ -48,21 +47,35 @@ class _Scale:
         with np.errstate(over="ignore"):  # browsers drop a path with a huge coordinate
             return start + (end - start) * np.clip((values - low) / (high - low), -100, 100)
 
-    def ticks(self, *, whole: bool = False) -> list[tuple[str, float]]:
-        locator = MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole)
+    def ticks(self, *, whole: bool = False) -> tuple[list[tuple[str, float]], str]:
+        """Short labels with their places, and what the axis label must add to explain them."""
+        locator = MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1 if whole else 2)
         low, high = self.limits
         values = np.array([tick for tick in locator.tick_values(low, high) if low <= tick <= high])
-        return list(zip((f"{value:.12g}" for value in values), self(values), strict=True))
+        offset = values[0] if abs(low) > 1e3 * (high - low) else 0.0
+        power = math.floor(math.log10(max(abs(low - offset), abs(high - offset))))
+        unit = 1.0 if -2 < power < 4 else 10.0**power
+        labels = (f"{round((value - offset) / unit, 6):g}" for value in values)
+        note = f" {-offset:+.15g}" if offset else ""
+        note += "" if unit == 1 else f", unit {unit:g}"
+        return list(zip(labels, self(values), strict=True)), note
+
+
+def _labels(svg: Element, x_label: str, y_label: str) -> None:
+    _text(svg, x_label, (_LEFT + _RIGHT) / 2, _HEIGHT - 8, "label")
+    _text(svg, y_label, -(_TOP + _BOTTOM) / 2, 16, "label").set("transform", "rotate(-90)")
 
 
 def _panel(svg: Element, panel: Panel) -> None:
     across = _Scale(panel.x_limits, (_LEFT, _RIGHT))
     up = _Scale(panel.y_limits, (_BOTTOM, _TOP))
     _add(svg, "path", "axis", d=f"M{_LEFT},{_TOP}V{_BOTTOM}H{_RIGHT}")
-    for label, x in across.ticks(whole=panel.counts_letters):
+    (x_ticks, x_note), (y_ticks, y_note) = across.ticks(whole=panel.counts_letters), up.ticks()
+    _labels(svg, panel.x_label + x_note, panel.y_label + y_note)
+    for label, x in x_ticks:
         _add(svg, "path", "axis", d=f"M{x:.1f},{_BOTTOM}v6")
         _text(svg, label, x, _BOTTOM + 24, "tick")
-    for label, y in up.ticks():
+    for label, y in y_ticks:
         _add(svg, "path", "axis", d=f"M{_LEFT},{y:.1f}h-6")
         _text(svg, label, _LEFT - 10, y + 5, "tick side")
     # A nested <svg> clips what leaves the axes.
