@@ -31,10 +31,8 @@ def read_table(path: str, hints: Hints, note: Note) -> "Table":
     header, body = split_header(grid, hints.header_row, note)
     kept = [j for j, name in enumerate(header) if name or body.cells[:, j].any()]
     cells = body.cells if len(kept) == len(header) else body.cells[:, kept]
-    first = grid.row_numbers[-len(cells) - any(header)]
-    empty = int(body.row_numbers[-1] - first) + 1 - len(cells) - any(header)
-    if empty and len(kept) == 1:
-        note(f"skipped {empty} empty row{'s' * (empty > 1)} in the column")
+    if len(kept) == 1:
+        _note_gaps(grid.row_numbers[-len(cells) - any(header) :], note)
     names = [header[j] for j in kept]
     table = Table(names, cells, body.row_numbers, note, hints.decimal, body.separator)
     return _without_totals_row(table)
@@ -175,6 +173,14 @@ class Table:
             return ","
         reason = "is that a decimal or a whole number with thousands? Pass --decimal point or comma"
         raise self.fault(int(np.argmax(cells == doubtful)), column, reason)
+
+
+def _note_gaps(row_numbers: Integers, note: Note) -> None:
+    """In a single column, an empty row may be a missing value."""
+    gaps = np.diff(row_numbers) - 1
+    if count := int(gaps.sum()):
+        first = row_numbers[np.argmax(gaps > 0)] + 1
+        note(f"skipped {count} empty row{'s' * (count > 1)} in the column, starting at row {first}")
 
 
 def _fold(name: str) -> str:

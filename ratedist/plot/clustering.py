@@ -7,13 +7,13 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from ratedist.learning.kmeans import BregmanKMeans
+from ratedist.plot.portraits import bin_edges
 from ratedist.plot.style import COLOURS, MARKERS, axes, legend, next_line, plain, require
 from ratedist.sources.points import Source
 from ratedist.support.arrays import Floats, Integers
 
 _MOST_DOTS = 5000
 _MOST_NAMED = 12
-_BINS = 40
 
 
 def clusters(
@@ -55,11 +55,7 @@ def clusters(
 
 
 def _histogram(ax: Axes, source: Source, labels: Integers, centres: Floats, name: str) -> None:
-    x = source.rows[:, 0]
-    edges = np.histogram_bin_edges(x, _BINS)
-    if (x == np.rint(x)).all():  # Bins of whole width, so that counts do not show a beat.
-        width = np.ceil(edges[1] - edges[0])
-        edges = x.min() - 0.5 + width * np.arange(np.ptp(x) // width + 2)
+    x, edges = source.rows[:, 0], bin_edges(source)
     base = np.zeros(len(edges) - 1)
     for j in range(len(centres)):
         top = base + np.histogram(x[labels == j], edges, weights=source.weights[labels == j])[0]

@@ -170,7 +170,7 @@ def test_a_doubt_or_fault_is_named(read, content, message):
     [
         (NAMED["title"], "skipped 1 row above"),
         (NAMED["totals"], "left out row 5"),
-        ('x\n""\n1\n\n2\n', "skipped 2 empty rows"),
+        ('x\n""\n1\n\n2\n', "2 empty rows in the column, starting at row 2"),
         ("1\n2\n", "no header"),
         ("x\n1,5\n", "one column with decimal commas"),
         ("x,price\n1,$5\n", "not using the labels in 'price'"),
