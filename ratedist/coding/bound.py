@@ -1,7 +1,9 @@
 """The Shannon–Bregman lower bound on R(D)."""
 
 import math
+from collections.abc import Callable
 from functools import cache
+from itertools import takewhile
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +21,8 @@ from ratedist.support.arrays import Floats
 from ratedist.support.progress import track
 from ratedist.support.units import nats_per
 
-_FARTHEST = 1000  # octaves from a slope of 1
+_FARTHEST = 950  # octaves from a slope of 1
+_SCANNED = 64
 _GRID = 0.25  # octaves between the slopes that all values of D share
 _STENCIL = np.arange(-2, 3)
 _TO_QUARTIC = np.linalg.inv(np.vander(_STENCIL))
@@ -89,12 +92,12 @@ class _Envelope:
         """The bound at D, before it is clipped at 0."""
 
         def line(u: float) -> float:
-            return float(self.value(u) - 2.0**u * D) if abs(u) <= _FARTHEST else -math.inf
+            return (
+                float(self.value(u) - 2.0**u * D) if abs(u) <= _FARTHEST + _SCANNED else -math.inf
+            )
 
-        # Some lattice forms hold only from a certain slope upward.
-        starts = (self.start + k for k in range(32 if self.is_formula else 1))
-        u = next((u for u in starts if line(u) > -math.inf), None)
-        if u is None:
+        u = self._first(line, D)
+        if line(u) == -math.inf:
             return -math.inf
         while max(line(u - 1), line(u + 1)) > line(u) + (0.0 if self.is_formula else 1e-6):
             u = max(u - 1, u + 1, key=line)
@@ -110,6 +113,15 @@ class _Envelope:
         for halvings in range(1, 36):  # at a kink
             u = max(u, u - _GRID / 2**halvings, u + _GRID / 2**halvings, key=line)
         return line(u)
+
+    def _first(self, line: Callable[[float], float], D: float) -> float:
+        """A slope from which climbing finds the highest line."""
+        octaves = [self.start + k for k in range(_SCANNED)]
+        if self.is_formula:  # some lattice forms hold only from a certain slope upward
+            return next((u for u in octaves if line(u) > -math.inf), self.start)
+        # Between the scales of clustered points, F_L has plateaus that would end a climb.
+        useful = takewhile(lambda u: 2.0**u * D < 0.25 and line(u) > -math.inf, octaves)
+        return max(useful, key=line, default=self.start)
 
 
 def _summit(heights: Floats) -> tuple[float, float]:

@@ -95,19 +95,25 @@ def _is_light(
     """Compare the two over two stretches of the tail, as far out as it can be computed."""
     x, _, densities = source.panels.points()
     median, side = source.quantile([0.5]), np.sign(edges[2] - edges[0])
-    origin = median if math.isinf(source.support[int(side > 0)]) else 0.0
+    is_unbounded = math.isinf(source.support[int(side > 0)])
     in_tail = (side * (x - median) > 0) & (side * (x - edges[2]) < 0)
-    depths = -np.log(densities[in_tail] * np.abs(x[in_tail] - origin))
+    x, depths = x[in_tail], -np.log(densities[in_tail])
+    # Toward infinity depth is counted from the mode; toward 0, per factor of x.
+    depths -= depths.min() if is_unbounded else np.log(np.abs(x))
     marks = depths[depths < _DEEPEST].max() * np.array([[0.25], [0.5], [1.0]])
     picks = np.abs(depths - marks).argmin(axis=1)
-    points = x[in_tail][picks, None]
+    points = x[picks, None]
     _, middle, last = measure.between(points, median)
     if last - middle <= 1e-3 * last:  # the distortion levels off, so the kernel never falls
         return True
     if side * (points[0, 0] - atom) <= 0:
         return False
-    nearer, farther = np.diff(depths[picks]) / np.diff(
-        beta * measure.between(points, np.array([atom]))
-    )
-    # A ratio that still rises will pass above 1, and one that still sinks will pass below.
-    return bool(farther > 1.05 * nearer or farther > max(1, 0.9 * nearer))
+    steps = np.abs(np.diff(x[picks]))
+    falls = np.diff(depths[picks]) / steps
+    rises = beta * np.diff(measure.between(points, np.array([atom]))) / steps
+    nearer, farther = falls / rises
+    if farther > 1.05 * nearer:  # a ratio that still rises will pass above 1
+        return True
+    if is_unbounded and rises[1] > 1.1 * rises[0]:  # it tends to the ratio of the curvatures
+        return bool(falls[1] - falls[0] > rises[1] - rises[0])
+    return bool(farther > max(1, 0.9 * nearer))

@@ -71,14 +71,18 @@ class LetteredProblem(StagedProblem[_Rule]):
         if 1 < stage.beta * scale < math.inf:
             scale = 1 / stage.beta
 
-        def signature(x: Floats) -> Floats:
-            """Has a kink or a step wherever the channel or its distortion has one."""
+        def rank(x: Floats) -> Floats:
+            """Steps wherever the channel does."""
+            return np.reshape(
+                1 + ranks @ assigned(stage.beta, evenly, self._distortions(x)), x.shape
+            )
+
+        def distortion(x: Floats) -> Floats:
             distortions = self._distortions(x)
             posterior = assigned(stage.beta, evenly, distortions)
-            expected = times(posterior, distortions.T).sum(axis=0)
-            return np.reshape(1 + ranks @ posterior + expected / scale, x.shape)
+            return np.reshape(times(posterior, distortions.T).sum(axis=0), x.shape)
 
-        panels = self.panels.resolved(signature, accuracy)
+        panels = self.panels.resolved(rank, accuracy).resolved(distortion, accuracy * scale)
         for _ in range(stage.level):
             panels = _halved(panels, accuracy)
         matters = 1e-5 * accuracy

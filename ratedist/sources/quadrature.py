@@ -22,7 +22,7 @@ _FINE_LENGTH = 1.5  # of a panel, in kernel widths
 _CELL_ORDER = 8
 _MAX_CELL = 12.0  # kernel widths
 _POLE = 1.2  # log Z is analytic to about this many kernel widths from the real line
-_FEW = 256  # a source with no more points than this is taken as it is
+_FEW = 256  # a discrete source with no more points, none negligible, is taken as it is
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class Quadrature:
 def quadrature(line: Line, beta: float, accuracy: float) -> Quadrature:
     """A rule meant to give F to ``accuracy`` at slopes up to ``beta``."""
     x, weights, _ = line.panels.points()
-    if line.panels.lattice and len(x) <= _FEW:
+    if line.panels.lattice and len(x) <= _FEW and weights.min() > 1e-20:
         exact = Source(x, weights)
         return Quadrature(exact, exact, Lumps(x[:0], x[:0], x[:0]), [], line.panels)
     dust = accuracy / 100
