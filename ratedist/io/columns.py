@@ -57,8 +57,8 @@ def joint_table(table: Table, labels: str | None) -> JointTable:
 def cross_table(table: Table, x: str, y: str, weights: str | None) -> JointTable:
     """The counts of the pairs of values in two columns."""
     counts = None if weights is None else table.amounts([table.find(weights)])[:, 0]
-    values = [_values(table, table.find(name)) for name in (x, y)]
-    return JointTable.from_samples(*values, counts)
+    xs, ys = (_values(table, table.find(name)) for name in (x, y))
+    return JointTable.from_samples(xs, ys, counts)
 
 
 def _values(table: Table, column: int) -> list[Any]:
