@@ -38,10 +38,9 @@ def machine() -> str:
     names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
     installed = {found.name.lower().replace("_", "-"): found for found in metadata.distributions()}
     versions = [f"{name} {installed[name].version}" for name in PACKAGES if name in installed]
-    return (
-        f"{names[0] if names else platform.machine()}, {os.cpu_count()} cores, {platform.system()}; "
-        f"Python {platform.python_version()}, {', '.join(versions)}"
-    )
+    processor = names[0] if names else platform.machine()
+    software = ", ".join([f"Python {platform.python_version()}", *versions])
+    return f"{processor}, {os.cpu_count()} cores, {platform.system()}; {software}"
 
 
 def table_line(row: Row) -> str:

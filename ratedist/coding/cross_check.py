@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ratedist.coding.inputs import distinct_rows
 from ratedist.coding.outcome import Outcome, Outcomes
 from ratedist.coding.referee import Case, Value
 from ratedist.coding.report import Report, as_json
-from ratedist.coding.setup import Setting, distinct_rows
+from ratedist.coding.setup import Setting
 from ratedist.geometry.registry import divergence
 from ratedist.sources.points import Source
 from ratedist.support.arrays import Floats
@@ -152,7 +153,7 @@ def _cases(setting: Any, points: list[Any]) -> list[Case]:
     rows, weights = source.rows, source.weights
     if not isinstance(measure, np.ndarray):
         first, index = distinct_rows(rows)
-        rows, weights = rows[first], np.bincount(index, weights)
+        rows, weights = rows[first], np.bincount(index, weights).astype(float)
     return [Case(code, rows, weights, measure, is_free) for code in codes]
 
 

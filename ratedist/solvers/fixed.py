@@ -69,7 +69,7 @@ class FixedProblem(Problem):
         self._excess = distortions if used.all() else distortions[used]
         if least[used].any():
             self._excess = self._excess - least[used, None]
-        self._order = np.arange(distortions.shape[1])
+        self._order: Integers = np.arange(distortions.shape[1])
         if letters is not None and letters.shape[1] == 1 and len(letters) > STACKED:
             self._line_up(np.argsort(letters[:, 0], kind="stable"))
         means = self._weights @ self._excess
@@ -110,7 +110,7 @@ class FixedProblem(Problem):
         stranded = np.isinf(least[:, 0])
         distances[stranded], least[stranded] = 0.0, 0.0
         distances -= least
-        channel = exponentiate(distances, np.array([code.beta]))[0]
+        channel: Floats = exponentiate(distances, np.array([code.beta]))[0]
         channel *= code.marginal
         channel /= channel.sum(axis=1, keepdims=True)
         return channel

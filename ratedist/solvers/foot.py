@@ -14,7 +14,7 @@ def one_letter_is_optimal(kernels: Floats, p: Floats, letter: int) -> Booleans:
     """At which slopes of a stack the code that uses only ``letter`` is optimal, to rounding."""
     with np.errstate(all="ignore"):  # a row that the letter cannot reach fails the comparison
         c = Dense(kernels).pull(p / kernels[:, :, letter])
-        return np.isfinite(c[:, letter]) & (c.max(axis=1) <= c[:, letter] * (1 + _ROUNDING))
+        return np.asarray(c.max(axis=1) / c[:, letter] <= 1 + _ROUNDING)
 
 
 def least_rate_weights(excess: Floats, p: Floats) -> Floats:

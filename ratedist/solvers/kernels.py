@@ -115,14 +115,15 @@ class Dense(Kernel):
             whole = list(map(cholesky, map(gram, self.values, roots), extra))
             return lambda b: np.array([solve(row) for solve, row in zip(whole, b, strict=True)])
         solvers = [
-            cholesky(gram(kernel.compress(kept, axis=1), root), more[kept]) if kept.any() else abs
+            cholesky(gram(kernel.compress(kept, axis=1), root), more[kept])
             for kernel, root, more, kept in zip(self.values, roots, extra, free, strict=True)
+            if kept.any()
         ]
 
         def solve(b: Floats) -> Floats:
             x = np.zeros_like(b)
-            for solver, row, kept, out in zip(solvers, b, free, x, strict=True):
-                out[kept] = solver(row[kept])
+            for solver, i in zip(solvers, np.flatnonzero(free.any(axis=1)), strict=True):
+                x[i, free[i]] = solver(b[i, free[i]])
             return x
 
         return solve
@@ -154,7 +155,7 @@ class Banded(Kernel):
 
     def pull(self, u: Floats) -> Floats:
         parts = Dense(self.blocks).pull(self._by_block(u))
-        return np.bincount(self.windows.ravel(), parts.ravel(), self.m)[None]
+        return np.asarray(np.bincount(self.windows.ravel(), parts.ravel(), self.m)[None], float)
 
     def factor(self, roots: Floats, extra: Floats) -> Solver:
         width, free = self.width, np.isfinite(extra[0])

@@ -16,7 +16,7 @@ def decayed_sums(values: Floats, decays: Floats) -> tuple[Floats, Floats]:
     Passing from one point to the next multiplies a sum by that gap's entry of ``decays``.
     """
     band = np.array([np.ones(len(values)), np.append(-decays, 0.0)])
-    return tuple(lapack.dtbtrs(band, values, uplo="L", trans=t, diag="U")[0] for t in "NT")  # type: ignore[return-value]
+    return tuple(lapack.dtbtrs(band, values, uplo="L", trans=t, diag="U")[0] for t in "NT")
 
 
 class LaplaceKernel(Kernel):
@@ -28,7 +28,7 @@ class LaplaceKernel(Kernel):
 
     def mix(self, q: Floats) -> Floats:
         before, after = decayed_sums(q[0], self.decays)
-        return (before + after - q[0])[None]
+        return np.asarray(before + after - q)
 
     def pull(self, u: Floats) -> Floats:
         return self.mix(u)
@@ -55,6 +55,6 @@ class LaplaceKernel(Kernel):
             found = lapack.dgbtrs(factors, 3, 3, goal, pivots)[0]
             z, v = found[::2] * sizes, found[1::2]
             x = diagonal * z + np.append(links * z[1:], 0) + np.append(0, links * z[:-1])
-            return np.where(inverse < diagonal * sizes, (b[0] - v) * inverse, x)[None]
+            return np.asarray(np.where(inverse < diagonal * sizes, (b - v) * inverse, x))
 
         return solve

@@ -76,7 +76,7 @@ def _newton_step(kernel: Kernel, p: Floats, q: Floats, z: Floats, c: Floats) -> 
         trial = q - dropped + kernel.factor(roots, np.where(free, 0.0, np.inf))(slope)
         moved[live] = trial
         free &= trial > 0
-        again = (trial < 0).any(axis=1) & free.any(axis=1)
+        again = np.asarray((trial < 0).any(axis=1) & free.any(axis=1))
         if not again.any():
             break
         kernel, live = kernel.take(again), live[again]

@@ -33,7 +33,7 @@ def as_laplace(values: Floats) -> LaplaceKernel | None:
 
 
 def _probe(values: Floats) -> Floats:
-    return np.random.default_rng(0).random(values.shape[1])
+    return np.random.default_rng(0).random(values.shape[1:])
 
 
 def _is_close(first: Floats, second: Floats) -> bool:
