@@ -10,7 +10,7 @@ from ratedist.solvers.fixed import FixedProblem
 from ratedist.solvers.problem import Code, Problem
 
 _ROUNDING = 1e-14
-_STEPS_OUT = (1e-6, 1e-4, 1e-2)
+_STEPS_OUT = (1e-4, 1e-6, 1e-2)
 
 
 @dataclass(frozen=True)
@@ -71,26 +71,30 @@ class Chord:
     def _corner(self, problem: Problem, end: Code, side: int) -> Code:
         """Every point of the segment is optimal at its slope, so a solver may slide inwards.
 
-        It does if its start has a trace of the other corner; then start from further out.
+        It does if its start has a trace of the other corner, so start from a little further out.
         """
         slope = self.slope
         further = (
             problem.solve(slope * (1 + side * step), end, prove=False) for step in _STEPS_OUT
         )
-        for start in chain([end], further):
+        for start in chain(further, [end]):
             code = _continued(problem, start, slope)
             slide = side * (code.distortion - end.distortion)
-            if slide <= 1e-3 * self.run and code.gap <= max(problem.tol, end.gap):
+            is_best = code.gap <= problem.tol or not isinstance(problem, FixedProblem)
+            if slide <= 1e-3 * self.run and is_best:
                 return code
         return end
 
     def mixed(self, problem: Problem, share: float, *, prove: bool = True) -> Code:
         """The code ``share`` of the way from ``low`` to ``high``."""
-        code = problem.mix(self.low, self.high, share, self.slope, prove=prove)
+        ends = low, high = self.low, self.high
+        is_sharp = low.beta == high.beta
+        code = problem.mix(low, high, share, self.slope, prove=prove and not is_sharp)
+        if is_sharp:  # the ends' proofs bound F at this very slope
+            gaps = [end.gap + max(code.objective - end.objective, 0.0) for end in ends]
+            code = replace(code, gap=min(code.gap, max(gaps)))
         return replace(
-            code,
-            n_iter=self.low.n_iter + self.high.n_iter,
-            converged=self.low.converged and self.high.converged,
+            code, n_iter=low.n_iter + high.n_iter, converged=low.converged and high.converged
         )
 
 

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ratedist.coding.inputs import distinct_rows
 from ratedist.coding.outcome import Outcomes
 from ratedist.coding.report import as_json
-from ratedist.coding.setup import Setting, distinct_rows, pose, warn_if_stopped
+from ratedist.coding.setup import Setting, pose, warn_if_stopped
 from ratedist.coding.slopes import sweep, trace
 from ratedist.coding.solution import Solution
 from ratedist.coding.targets import at_distortion, at_rate, top_of

@@ -143,7 +143,7 @@ def _split(problem: Problem, frame: Chord, stretch: _Stretch) -> tuple[list[Code
         chord = Chord(probe, chord.high) if share < 0.5 else Chord(chord.low, probe)
     segment = chord.sharpened(problem)
     beyond = Chord(whole.low, segment.low), Chord(segment.high, whole.high)
-    shares = [end for end in (0, 1) if _length(beyond[end], frame) > 1e-5 * length] or [0.5]
+    shares = [float(end) for end in (0, 1) if _length(beyond[end], frame) > 1e-5 * length] or [0.5]
     return [segment.mixed(problem, share) for share in shares], segment if segment.run > 0 else None
 
 

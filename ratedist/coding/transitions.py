@@ -15,7 +15,7 @@ from ratedist.solvers.fixed import FixedProblem
 from ratedist.solvers.free import FreeProblem
 from ratedist.solvers.limited import LimitedProblem
 from ratedist.solvers.problem import Code, Problem
-from ratedist.solvers.supports import support_changes
+from ratedist.solvers.supports import TOO_MANY_LETTERS, support_changes
 from ratedist.sources.points import Source
 from ratedist.support.arrays import Floats
 from ratedist.support.progress import track
@@ -55,7 +55,8 @@ def _changes(problem: Problem, betas: Sequence[float]) -> Iterator[float]:
         return support_changes(problem, _slopes(problem, betas))
     free = problem.free if isinstance(problem, LimitedProblem) else problem
     limit = problem.n_atoms if isinstance(problem, LimitedProblem) else math.inf
-    assert isinstance(free, FreeProblem)
+    if not isinstance(free, FreeProblem):
+        raise ValueError(TOO_MANY_LETTERS)
     found = births(free, _slopes(free, betas))
     return (beta for beta, _ in takewhile(lambda birth: birth[1] < limit, found))
 
@@ -86,7 +87,7 @@ def _changes_of_law(setting: Setting, betas: Sequence[float]) -> Iterator[float]
 
 
 def _slopes(problem: Problem, betas: Sequence[float]) -> Iterable[float]:
-    """Closely spaced slopes over the range of ``betas``, or the part of it in which anything changes."""
+    """Closely spaced slopes over the range of ``betas``, as far as anything changes."""
     if len(set(betas)) < 2:
         return []
     inner = [beta for beta in betas if 0 < beta < math.inf] or [problem.typical_beta]

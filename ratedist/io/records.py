@@ -160,7 +160,7 @@ def code_record(code: Code) -> dict[str, Any]:
 
 def code_from(record: dict[str, Any]) -> Code:
     """The inverse of `code_record`."""
-    nodes = None if record["nodes"] is None else _points_from(record["nodes"])
+    nodes: Any = None if record["nodes"] is None else _points_from(record["nodes"])
     code = Code(**(record | {"nodes": nodes}))
     as_weights(code.marginal, "marginal", None if code.atoms is None else len(code.atoms))
     if np.isnan([code.beta, code.rate, code.distortion, code.objective, code.gap]).any():

@@ -1,7 +1,7 @@
 """Saving results, and loading them without running anything that is in the file."""
 
 import math
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -79,7 +79,8 @@ def load(path: PathLike, *, source: object = None, distortion: object = None) ->
     if not isinstance(result, Solution | Curve):
         raise TypeError("a bottleneck is saved whole: leave out source and distortion")
     codes = (result.code,) if isinstance(result, Solution) else result.codes
-    return replace(result, setting=_attached(result.setting, codes, source, distortion))
+    setting = _attached(result.setting, codes, source, distortion)
+    return Solution(setting, *codes) if isinstance(result, Solution) else Curve(setting, codes)
 
 
 def _result_from(content: dict[str, Any]) -> Any:
@@ -114,8 +115,11 @@ def _attached(saved: Setting, codes: tuple[Code, ...], source: object, measure: 
         n_atoms=saved.n_atoms,
     )
     code = min(codes, key=lambda code: (math.isinf(code.beta), -code.beta))
-    found = setting.problem.mix(code, code, 0.0, code.beta, prove=False)
-    slack = 10 * setting.problem.tol
+    problem, slack = setting.locator, 10 * setting.locator.tol
+    if 0 < code.beta < math.inf:
+        found = problem.mix(code, code, 0.0, code.beta, prove=False)
+    else:
+        found = problem.solve(code.beta)
     if not np.allclose(
         [found.distortion, found.rate], [code.distortion, code.rate], slack, [0, slack]
     ):

@@ -11,9 +11,10 @@ import numpy as np
 from scipy.optimize import brentq
 
 from ratedist.solvers.cloud import Cloud
+from ratedist.solvers.expansion import local_model
 from ratedist.solvers.free import FreeProblem
 from ratedist.solvers.peaks import climb, find_peaks
-from ratedist.solvers.polish import Fit, local_model, polish
+from ratedist.solvers.polish import Fit, polish
 from ratedist.solvers.problem import Code
 from ratedist.support.arrays import Floats
 
@@ -98,7 +99,7 @@ def _summits(
     cloud: Cloud, beta: float, log_weights: Floats, points: Floats, atoms: Floats
 ) -> Floats:
     """log c at the peaks above ``points``, but for the atoms' own, by Aitken-accelerated climbs."""
-    heights = np.empty(0)
+    heights: Floats = np.empty(0)
     for _ in range(25):
         points = points[beta * cloud.divergence.matrix(points, atoms).min(axis=1) > _AT_AN_ATOM]
         if not len(points):

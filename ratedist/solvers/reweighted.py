@@ -14,7 +14,7 @@ _MARGIN = 1e-4  # the weights get a much smaller gap than the points, which fixe
 
 
 class ReweightedProblem(Problem):
-    """The atom search places the points, ``method`` weights them afresh, and the proof is global."""
+    """The atom search places the points and ``method`` weights them; the proof is global."""
 
     def __init__(self, free: FreeProblem, method: str, max_iter: int | None) -> None:
         self.free, self.method, self.max_iter = free, method, max_iter

@@ -16,6 +16,10 @@ from ratedist.solvers.fixed import FixedProblem
 from ratedist.support.arrays import Floats
 
 MAX_LETTERS = 512
+TOO_MANY_LETTERS = (
+    f"transitions are located for up to {MAX_LETTERS} reproduction letters: with more, read the "
+    "supports off the curve's marginals"
+)
 
 _TOL = 1e-12
 _NOISE = 1e-11  # a letter whose log c stays within this is a matter of indifference
@@ -26,10 +30,7 @@ def support_changes(problem: FixedProblem, slopes: Iterable[float]) -> Iterator[
     used = problem.p > 0
     p, matrix = problem.p[used], np.unique(problem.distortions[used], axis=1)
     if matrix.shape[1] > MAX_LETTERS:
-        raise ValueError(
-            f"transitions are located for up to {MAX_LETTERS} reproduction letters, not "
-            f"{matrix.shape[1]:,}: read the supports off the curve's marginals instead"
-        )
+        raise ValueError(TOO_MANY_LETTERS)
     for low, high in pairwise(map(_exact(p, matrix).solve, slopes)):
         for letter in np.flatnonzero((low.marginal > 0) != (high.marginal > 0)):
             yield from _change(p, matrix, int(letter), low.beta, high.beta)

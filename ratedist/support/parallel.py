@@ -24,7 +24,9 @@ def parallel_stream(
         return map(function, items)
     from joblib import Parallel, delayed
 
-    return iter(Parallel(n_jobs, return_as="generator")(delayed(function)(x) for x in items))
+    jobs = (delayed(function)(item) for item in items)
+    results: Iterator[Result] = Parallel(n_jobs, return_as="generator")(jobs)
+    return results
 
 
 def is_serial(n_jobs: int | None) -> bool:

@@ -46,9 +46,9 @@ BERGER_CORNERS = (1 / (1 + math.exp(BERGER_SLOPE)), berger_two_letters(BERGER_SL
 
 
 def berger(D):
-    if D <= BERGER_CORNERS[0]:
+    if BERGER_CORNERS[0] >= D:
         return h(0.4) - h(D)
-    if D <= BERGER_CORNERS[1]:
+    if BERGER_CORNERS[1] >= D:
         return h(0.4) - BERGER_SLOPE * D - math.log1p(math.exp(-BERGER_SLOPE))
     beta = brentq(lambda b: berger_two_letters(b)[0] - D, 0.5, BERGER_SLOPE, xtol=1e-15)
     return berger_two_letters(beta)[1]

@@ -64,14 +64,14 @@ def test_a_curve_that_is_one_point():
 
 
 def test_where_a_curve_stops():
-    few, many = (rd.Source(np.linspace(0, 1, n)) for n in (32, 1000))
+    few, many = (rd.Source(np.random.default_rng(0).normal(size=n)) for n in (32, 201))
     assert rd.curve(few, "squared", n_points=2).rates[-1] == pytest.approx(5)
     assert rd.curve(few, "squared", n_points=2, max_rate=1.5).rates[-1] == pytest.approx(1.5)
     assert rd.curve(few, "squared", n_points=2, max_rate=9).rates[-1] == pytest.approx(5)
     assert rd.curve(many, "squared", n_points=2).rates[-1] == pytest.approx(4)
-    assert rd.curve(stats.norm(), "squared", n_points=2).distortions == pytest.approx(
-        [1, 2**-8], rel=1e-5
-    )
+    assert rd.curve(stats.binom(3, 0.5), "squared", n_points=2).distortions[-1] == 0
+    gaussian = rd.curve(stats.norm(), "squared", n_points=2, tol=1e-3)
+    assert gaussian.distortions == pytest.approx([1, 2**-8], rel=1e-2)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import ratedist as rd
-from tests.coding.known import FIXED, FREE, INF, KNOWN, LOG2, certificate, h
+from tests.coding.known import FIXED, FREE, INF, KNOWN, LOG2, achieved, certificate, h
 
 METHODS = ["auto", "blahut-arimoto", "convex"]
 HAMMING = 1 - np.eye(2)
@@ -118,6 +118,17 @@ def test_a_callable_is_its_matrix():
     assert found.distortion == pytest.approx(bernoulli(0.25, 3)[0])
 
 
+def test_absolute_error_on_many_samples_equals_its_matrix():
+    rng = np.random.default_rng(0)
+    points, weights = rng.normal(size=520), rng.integers(0, 4, 520)
+    matrix = abs(points[:, None] - points)
+    line = rd.curve(rd.Source(points, weights), "absolute", betas=[0, 3, INF], unit="nats")
+    assert line.distortions[[0, 2]] == pytest.approx([(line.source.weights @ matrix).min(), 0])
+    assert line.rates[[0, 2]] == pytest.approx([0, stats.entropy(weights)])
+    assert certificate(line.source.weights, matrix, 3, line[1].marginal) <= 1e-9
+    assert achieved(line[1], matrix) == pytest.approx((line[1].distortion, line[1].rate))
+
+
 def test_a_limit_on_atoms_is_kept():
     source = rd.Source([0, 1, 10, 11])
     found = rd.solve(source, "squared", beta=50, n_atoms=2)
@@ -148,7 +159,7 @@ SAMPLES = rd.Source([1.0, 2.0, -3.0])
         (SAMPLES, "squared", {"reproduction": [[1, 2]]}, r"shape \(m, 1\)"),
         (SAMPLES, lambda x, y: 0, {}, "needs reproduction="),
         (rd.Source(np.eye(2)), "absolute", {}, "needs reproduction="),
-        (rd.Source(np.arange(20_000)), "absolute", {}, "fewer letters"),
+        (rd.Source(np.arange(20_000)), "hamming", {}, "fewer letters"),
         (stats.norm(), HAMMING, {}, "not a distribution"),
         ("data.csv", "squared", {}, "source must be"),
         ([1, 2], "hamming", {"D": 0.1}, "got beta and D"),

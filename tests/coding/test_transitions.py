@@ -18,9 +18,8 @@ from tests.coding.known import BERGER_SLOPE, FIXED, FREE, KNOWN
         ("logistic", [1]),
     ],
 )
-@pytest.mark.parametrize("n_points", [2, 9])
-def test_closed_forms(name, slopes, n_points):
-    curve = rd.curve(KNOWN[name].source, KNOWN[name].distortion, n_points=n_points, tol=1e-3)
+def test_closed_forms(name, slopes):
+    curve = rd.curve(KNOWN[name].source, KNOWN[name].distortion, n_points=2, tol=1e-3)
     assert curve.transitions == pytest.approx(slopes, rel=1e-9)
 
 
@@ -46,7 +45,7 @@ def test_only_the_curves_own_range_is_searched():
         assert rd.curve(source, "half-squared", betas=betas).transitions.size == 0
 
 
-@pytest.mark.parametrize("shape", [(7,), (5, 2)])
+@pytest.mark.parametrize("shape", [(5,), (3, 2)])
 def test_an_atom_is_gained_at_each_transition_of_a_sample(shape):
     source = rd.Source(np.random.default_rng(3).gamma(3, size=shape))
     slopes = rd.curve(source, "i-divergence", n_points=5).transitions

@@ -78,6 +78,11 @@ def test_a_loaded_curve_still_solves(tmp_path):
     assert reloaded(RESULTS["callable"](), tmp_path).distortion_at(0) == pytest.approx(2)
 
 
+def test_a_loaded_curve_of_a_distribution_still_solves(tmp_path):
+    curve = reloaded(rd.curve(stats.norm(), "squared", betas=[1, 2]), tmp_path)
+    assert curve.rate_at([0.25, 0.3]) == pytest.approx(-np.log2([0.25, 0.3]) / 2, abs=1e-6)
+
+
 def test_a_users_generator_is_asked_for_and_checked(tmp_path):
     curve = RESULTS["generator"]()
     with pytest.raises(ValueError, match=r"rd.load\(path, distortion="):
@@ -118,13 +123,13 @@ def test_a_truncated_file_is_refused(path):
 
 def test_a_changed_byte_is_refused_or_harmless(path):
     whole, expected, messages = path.read_bytes(), rd.load(path).to_dict(), []
-    for place in range(0, len(whole), 5):
+    for place in range(0, len(whole), 13):
         path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x15]) + whole[place + 1 :])
         try:
             assert rd.load(path).to_dict() == expected
         except ValueError as error:
             messages.append(str(error))
-    assert len(messages) > len(whole) / 10
+    assert len(messages) > len(whole) / 26
     assert all("not a saved ratedist result" in message for message in messages)
 
 

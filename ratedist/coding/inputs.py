@@ -1,0 +1,127 @@
+"""Checks of a source, a distortion and a reproduction alphabet, alone and against each other."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ratedist.geometry.distortion import Absolute, Distortion, Hamming
+from ratedist.geometry.divergence import Divergence
+from ratedist.geometry.registry import as_distortion
+from ratedist.sources.distribution import as_distribution
+from ratedist.sources.points import Source
+from ratedist.support.arguments import (
+    as_floats,
+    as_points,
+    as_weights,
+    refuse,
+)
+from ratedist.support.arrays import Floats, Integers
+
+if TYPE_CHECKING:
+    from ratedist.sources.distribution import Distribution
+
+
+def distinct_rows(rows: Floats) -> tuple[Integers, Integers]:
+    """Where each distinct row first appears, in order, and which of them each row is."""
+    keys = rows[:, 0] if rows.shape[1] == 1 else rows
+    _, first, index = np.unique(keys, return_index=True, return_inverse=True, axis=0)
+    order = np.argsort(first)
+    return first[order], np.argsort(order)[index.ravel()]
+
+
+def as_measure(distortion: object) -> Distortion | Floats:
+    """A checked matrix, or the distortion for a name, an object or a function."""
+    if not (isinstance(distortion, list | tuple) or hasattr(distortion, "__array__")):
+        return as_distortion(distortion)
+    matrix = as_floats(distortion, "distortion", allow_inf=True)
+    if matrix.ndim != 2 or matrix.size == 0:
+        raise ValueError(
+            "distortion must be a matrix with a row for each source letter and a column for each "
+            f"reproduction letter, not an array of shape {matrix.shape}"
+        )
+    refuse(matrix == -math.inf, matrix, "distortion", "only +inf may mark a forbidden pair")
+    return matrix
+
+
+def as_source(source: object, measure: Distortion | Floats) -> "Source | Distribution":
+    """What a bare array means depends on the distortion: a pmf, samples, or either."""
+    if isinstance(source, Source):
+        return source
+    distribution = as_distribution(source)
+    if distribution is not None:
+        return distribution
+    values = as_floats(source, "source")
+    if isinstance(measure, np.ndarray | Hamming):
+        weights = as_weights(values, "source (a pmf; for samples use rd.Source)")
+        return Source(np.arange(len(weights)), weights)
+    if values.ndim == 1:
+        raise ValueError(
+            f"source is a bare 1-D array, which with {measure.name!r} could be samples or a pmf: "
+            "write rd.Source(samples), or rd.Source(points, weights=pmf)"
+        )
+    as_points(values, "source")
+    return Source(source)  # type: ignore[arg-type]  # as given, for a DataFrame's names
+
+
+def column_points(
+    source: "Source | Distribution", matrix: Floats, reproduction: ArrayLike | None
+) -> Floats | None:
+    """Check a matrix against its source; ``reproduction`` only says what its columns stand for."""
+    if not isinstance(source, Source):
+        raise TypeError(
+            "a distortion matrix needs a pmf or an rd.Source, not a distribution: pass the "
+            "probabilities, or a callable distortion with reproduction="
+        )
+    if len(matrix) != len(source):
+        raise ValueError(
+            f"distortion has shape {matrix.shape}, but source has {len(source)} letters: give one "
+            "row for each source letter and one column for each reproduction letter"
+        )
+    require_finite_rows(source.weights, np.isfinite(matrix).any(axis=1))
+    if reproduction is None:
+        return None
+    letters = as_points(reproduction, "reproduction")
+    if len(letters) != matrix.shape[1]:
+        raise ValueError(
+            f"reproduction has {len(letters)} points, but distortion has {matrix.shape[1]} columns"
+        )
+    return letters
+
+
+def alphabet(
+    source: "Source | Distribution", measure: Distortion, reproduction: ArrayLike | None
+) -> Floats | None:
+    """The fixed reproduction points, or None where they are free."""
+    if isinstance(source, Source):
+        measure.check(source.rows, "source")
+    if reproduction is not None:
+        letters = as_points(reproduction, "reproduction")
+        if letters.shape[1] != source.dimension:
+            raise ValueError(
+                f"reproduction has {letters.shape[1]}-D points, but source has {source.dimension}-D"
+                f" points: give it shape (m, {source.dimension})"
+            )
+        measure.check(letters, "reproduction")
+        return letters
+    if isinstance(measure, Divergence):
+        return None
+    if not (
+        isinstance(measure, Hamming) or (isinstance(measure, Absolute) and source.dimension == 1)
+    ):
+        raise ValueError(
+            f"distortion {measure.name!r} on {source.dimension}-D points needs reproduction=, the "
+            "points to reproduce with: only a Bregman divergence finds its own"
+        )
+    return source.rows[distinct_rows(source.rows)[0]] if isinstance(source, Source) else None
+
+
+def require_finite_rows(weights: Floats, has_finite_entry: ArrayLike) -> None:
+    """Refuse a source letter that no reproduction letter can stand for."""
+    stranded = np.flatnonzero((weights > 0) & np.logical_not(has_finite_entry))
+    if len(stranded):
+        raise ValueError(
+            f"distortion is infinite in all of row {stranded[0]}, so no code has finite "
+            "distortion: add a reproduction letter that can stand for this source letter"
+        )
