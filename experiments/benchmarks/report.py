@@ -82,7 +82,7 @@ def scaling_plot(rows: list[Row]) -> Figure | None:
     if not panels:
         return None
     columns, height = min(len(panels), 2), (len(panels) + 1) // 2
-    figure = Figure((4.6 * columns, 3.4 * height), layout="constrained")
+    figure = Figure((4.6 * columns, 3.9 * height), layout="constrained")
     for place, (title, lines) in enumerate(panels.items(), 1):
         ax = figure.add_subplot(height, columns, place)
         for label, times in lines.items():
@@ -91,5 +91,5 @@ def scaling_plot(rows: list[Row]) -> Figure | None:
         ax.set_xticks(sizes, [f"{size:,.0f}" for size in sizes])
         ax.xaxis.set_minor_locator(NullLocator())
         ax.set(title=title, xlabel="size", ylabel="time (s)")
-        ax.legend(fontsize="small")
+        ax.legend(fontsize="small", ncols=2, loc="upper center", bbox_to_anchor=(0.5, -0.2))
     return figure

@@ -4,6 +4,7 @@ import numpy as np
 
 from ratedist.solvers.certificate import gap_from, gradient
 from ratedist.support.arrays import Floats
+from ratedist.support.progress import track
 
 _LEAST_WEIGHT = 1e-150  # a weight of zero could never grow again, and subnormal ones are slow
 _STEPS = 100_000
@@ -22,14 +23,15 @@ def blahut_arimoto(
     steps = max_iter or _STEPS
     q = np.full(kernel.shape[1], 1 / kernel.shape[1])
     history = []
-    while True:
+    for step in track(range(1, steps + 1), "Blahut–Arimoto", total=0):
         c = gradient(kernel, p, q)
         upper, gap = -p @ np.log(kernel @ q), gap_from(c)
         history.append((upper - gap, upper))
         close = gap <= 0.99 * tol
-        if len(history) == steps or (close and single is None) or q is single:
-            return q, np.array(history)
-        if single is not None and (close or len(history) == _CREEPING_STEPS):
+        if step == steps or (close and single is None) or q is single:
+            break
+        if single is not None and (close or step == _CREEPING_STEPS):
             q = single
         else:
             q = np.maximum(q * c, _LEAST_WEIGHT)
+    return q, np.array(history)

@@ -11,7 +11,9 @@ import numpy as np
 from ratedist.solvers.certificate import gap_from
 from ratedist.solvers.kernels import Kernel
 from ratedist.support.arrays import Booleans, Floats, Integers
+from ratedist.support.progress import track
 
+_SLOW = 2_000_000  # kernel entries from which a solve can take seconds
 _CORRECTIONS = 2
 _DEEPEST = 1e-4  # Σ s·q is held above this share of the goal while the gap catches up
 
@@ -42,7 +44,8 @@ def follow_path(
     point = _first_point(kernel, p, q)
     end = Point(*(x.copy() for x in point))
     live, n_iter = np.arange(len(q)), np.zeros(len(q), int)
-    for _ in range(steps):
+    shown = None if q.size * p.size > _SLOW else False
+    for _ in track(range(steps), "interior point", total=0, enabled=shown):
         point = _advance(kernel, p, point, _DEEPEST * max(goal, 1e-15) / q.shape[1])
         n_iter[live] += 1
         for kept, x in zip(end, point, strict=True):
