@@ -202,6 +202,10 @@ class Divergence(Distortion):
         """The matrix A, if d(x, y) = (x − y)ᵀA(x − y)."""
         return None
 
+    def separation(self, X: Floats) -> float:
+        """A κ ≥ 0 with Σᵢ exp(−d(X[i], y)/κ) ≤ 1 at every y; 0 if none is known."""
+        return 0.0
+
     def coordinate(self, j: int) -> Divergence | None:
         """The divergence of column ``j``, if this one is a sum over the columns."""
         return None

@@ -65,6 +65,10 @@ class KullbackLeibler(IDivergence):
         odds: Floats = np.exp(theta - theta.max(axis=-1, keepdims=True))
         return odds / total(odds)[..., None]
 
+    def separation(self, X: Floats) -> float:
+        # By the log-sum inequality: the least mass that a point has on outcomes of its own.
+        return float(X[:, np.count_nonzero(X, axis=0) == 1].sum(axis=1).min())
+
     def coordinate(self, j: int) -> Divergence:
         return IDivergence()  # the terms y − x that it adds sum to zero on the simplex
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from ratedist.solvers.assignment import quiet_log
 from ratedist.solvers.cloud import Cloud
-from ratedist.solvers.em import Fit, fit_atoms, greatest_beta, likeliest_beta, one_fewer, reach
+from ratedist.solvers.em import Fit, fit_atoms, greatest_beta, likeliest_beta, one_fewer
 from ratedist.solvers.merging import merge_close
 from ratedist.solvers.peaks import log_gradient
 from ratedist.solvers.seeding import seed_centres
@@ -39,7 +39,7 @@ def from_seeds(
     them it is also tried after a few steps at gentler slopes.
     """
     seeds = seed_centres(cloud, k, rng)
-    atoms = np.clip(seeds[np.arange(k) % len(seeds)], *reach(cloud))
+    atoms = np.clip(seeds[np.arange(k) % len(seeds)], *cloud.inside)
     plain = from_means(cloud, beta, atoms, tol, max_steps)
     if beta is None or cloud.scales is None or cloud.pull.sum() < 4:
         return plain
@@ -56,7 +56,7 @@ def annealed(cloud: Cloud, beta: float | None, k: int) -> Floats:
     At each slope the spare atoms split others, and come back if that split is not yet due.
     """
     marginal: Floats = np.ones(1)
-    atoms: Floats = np.clip(cloud.mean[None], *reach(cloud))
+    atoms: Floats = cloud.mean[None]
     information = float(cloud.distortions(atoms)[0] @ cloud.weights)
     slope = likeliest_beta(cloud, information) / cloud.dimension  # before the first split
     last = greatest_beta(cloud) if beta is None else beta

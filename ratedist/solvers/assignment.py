@@ -17,18 +17,29 @@ def soft_assign(logits: Floats) -> tuple[Floats, Floats]:
     Atoms run along axis −2 and points along axis −1. A point that no atom can reach gets a column
     of zeros and log Z = −∞.
     """
-    peak = logits.max(axis=-2, keepdims=True)
-    logits -= np.maximum(peak, -np.finfo(logits.dtype).max)
-    if logits.min() < _FLOOR:
-        np.maximum(logits, _FLOOR, out=logits)
-        np.exp(logits, out=logits)
+    peak, floored = _exponentiate(logits)
+    if floored:
         logits -= _AT_FLOOR
         np.maximum(logits, 0.0, out=logits)
-    else:
-        np.exp(logits, out=logits)
     total = np.maximum(logits.sum(axis=-2, keepdims=True), 0.5)  # below 1 only if it is 0
     logits *= 1 / total
     return logits, (np.log(total) + peak)[..., 0, :]
+
+
+def log_sum(logits: Floats) -> Floats:
+    """The log Z of ``soft_assign`` alone. It overwrites ``logits``."""
+    peak, _ = _exponentiate(logits)
+    return np.log(logits.sum(axis=-2)) + peak[..., 0, :]
+
+
+def _exponentiate(logits: Floats) -> tuple[Floats, bool]:
+    """exp(logits − their peak), in place. Returns the peak, and whether any met the floor."""
+    peak = logits.max(axis=-2, keepdims=True)
+    logits -= np.maximum(peak, -np.finfo(logits.dtype).max)
+    if floored := bool(logits.min() < _FLOOR):
+        np.maximum(logits, _FLOOR, out=logits)
+    np.exp(logits, out=logits)
+    return peak, floored
 
 
 def quiet_log(values: Floats) -> Floats:

@@ -81,7 +81,7 @@ class _Branch:
             sound = [slope for slope, (_, margin) in self._states.items() if margin <= 0]
             start = self._states[max(sound)][0][:2] if sound else self.law
             cloud = self.problem.condensed(beta)
-            fit = polish(cloud, beta, *start, goal=1e-10, enough=1e-10, max_steps=100, radius=1e-10)
+            fit = polish(cloud, beta, *start, goal=1e-10, enough=1e-6, max_steps=100, radius=1e-10)
             self._states[beta] = fit, _margin(cloud, beta, fit)
         return self._states[beta]
 

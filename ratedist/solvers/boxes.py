@@ -34,10 +34,11 @@ class Boxes:
         for _ in range(times):
             cut = np.arange(len(low))[:, None] == shares.argmax(axis=0)
             middle = low / 2 + high / 2
-            low = np.hstack([low, np.where(cut, middle, low)])
-            high = np.hstack([np.where(cut, middle, high), high])
-            owner = np.tile(owner, 2)
-            shares = np.tile(np.where(cut, shares / 4, shares), 2)
+            # Halves stay side by side, so that a run of boxes covers a compact region.
+            low = np.stack([low, np.where(cut, middle, low)], -1).reshape(len(low), -1)
+            high = np.stack([np.where(cut, middle, high), high], -1).reshape(len(low), -1)
+            owner = np.repeat(owner, 2)
+            shares = np.repeat(np.where(cut, shares / 4, shares), 2, axis=1)
         return Boxes(low, high, owner)
 
 

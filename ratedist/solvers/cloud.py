@@ -14,6 +14,7 @@ from ratedist.support.arrays import Floats
 _BLOCK = 1 << 16  # entries of a block of the kernel: it stays in the processor's cache
 _SAFE_SIZE = 2e4  # while β × the terms of the product is below this, βd is good to 1e-11
 _CANCELLED = 1e-4  # an entry this much smaller than its terms has lost too many digits
+_ALL = slice(None)
 
 
 class Step(NamedTuple):
@@ -41,20 +42,24 @@ class Cloud:
         self.dense = isinstance(points, np.ndarray)
         self.low, self.high = (self._dense(ends).ravel() for ends in (points.min(0), points.max(0)))
         self.pull = weights if scales is None else weights * scales
-        self.mean = np.clip(self.pull @ points / self.pull.sum(), self.low, self.high)
+        # An atom that rounded onto an edge such as 1 would lose its light points.
+        ends = np.array([self.low, self.high])
+        on_edge = (ends == np.array(divergence.domain.bounds(self.dimension))) & (ends != 0)
+        self.inside = np.where(on_edge, np.nextafter(ends, ends[::-1]), ends)
+        self.mean = np.clip(self.pull @ points / self.pull.sum(), *self.inside)
         # The product expands d around this anchor, which must not have rounded onto an edge.
         margin = (self.high - self.low) * 1e-9
         self._anchor = np.clip(self.mean, self.low + margin, self.high - margin)
         self._to_anchor = self._between(self._anchor)
         self._largest = float(self._to_anchor.max())
         self.largest_scale = 1.0 if scales is None else float(scales.max())
-        ends = np.column_stack([np.ones(self.size), self._to_anchor])
+        extra = np.column_stack([np.ones(self.size), self._to_anchor])
         if self.dense:
-            self._features = np.hstack([points - self._anchor, ends])
+            self._features = np.hstack([points - self._anchor, extra])
         else:
             from scipy import sparse
 
-            self._features = sparse.hstack([points, ends], format="csr")
+            self._features = sparse.hstack([points, extra], format="csr")
 
     def _dense(self, array: Any) -> Floats:
         return array if self.dense else array.toarray()  # type: ignore[no-any-return]
@@ -77,10 +82,11 @@ class Cloud:
         """The chosen points, as a dense array."""
         return self._dense(self.points[index])
 
-    def blocks(self, width: int) -> Iterator[slice]:
+    def blocks(self, width: int, within: slice = _ALL) -> Iterator[slice]:
         """Slices of the points, so that ``width`` numbers for each fit in the cache."""
+        first, last, _ = within.indices(self.size)
         length = max(_BLOCK // width, 256)
-        return (slice(start, start + length) for start in range(0, self.size, length))
+        return (slice(start, min(start + length, last)) for start in range(first, last, length))
 
     def rounding(self, beta: float) -> float:
         """About how far rounding can move βd, and so F and log c."""
@@ -96,14 +102,14 @@ class Cloud:
 
     def distortions(self, atoms: Floats, beta: Any = np.inf) -> Floats:
         """d(xᵢ, yⱼ), shape (..., k, n), exact enough for exp(−βd); by default to 12 digits."""
-        return _Scores(self, atoms, float(np.max(beta))).of(slice(None))
+        return _Scores(self, atoms, float(np.max(beta))).of(_ALL)
 
     def stream(
-        self, atoms: Floats, beta: Any = np.inf, factor: Any = 1.0
+        self, atoms: Floats, beta: Any = np.inf, factor: Any = 1.0, within: slice = _ALL
     ) -> Iterator[tuple[slice, Floats]]:
         """``factor`` × the distortions, block by block, for any number of points."""
         scores = _Scores(self, atoms, float(np.max(beta)), factor)
-        return ((block, scores.of(block)) for block in self.blocks(atoms[..., 0].size))
+        return ((block, scores.of(block)) for block in self.blocks(atoms[..., 0].size, within))
 
     def posteriors(
         self, beta: Any, marginal: Floats, atoms: Floats
@@ -124,7 +130,7 @@ class Cloud:
 
     def centroids(self, posterior: Floats) -> tuple[Floats, Floats]:
         """The marginal and the centroids of an assignment of shape (..., k, n)."""
-        return self._means(self._sums(posterior, slice(None)), self.mean)
+        return self._means(self._sums(posterior, _ALL), self.mean)
 
     def _sums(self, posterior: Floats, block: slice) -> Floats:
         """For each atom: the sum of its points, the sum of their pull, and its mass."""

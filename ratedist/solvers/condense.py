@@ -6,49 +6,75 @@ of an exponential, all of whose even derivatives are positive. So c only rises, 
 the nodes holds for the points.
 """
 
+from functools import cached_property
+from itertools import pairwise
+
 import numpy as np
 
 from ratedist.solvers.cloud import Cloud
+from ratedist.solvers.cover import check_atoms
+from ratedist.solvers.line import gap_lengths
+from ratedist.sources.gauss import binned_rules
 from ratedist.support.arrays import Floats, Integers
 
 _INNER = 4  # nodes inside a bin, beside its two ends
 _CHUNK = 1 << 15
+_FEW = 400
+WIDTH = 0.4  # of a bin, in kernel widths; it changes F by about 1e-10
 
 
-def bin_starts(positions: Floats, width: float) -> Integers:
-    """Where each bin begins, among sorted ``positions``. Thin bins become single points."""
-    starts = np.flatnonzero(np.diff(np.floor(positions / width), prepend=-1.0))
-    counts = np.diff(starts, append=len(positions))
-    is_start = np.repeat(counts <= 2 * (_INNER + 2), counts)
-    is_start[starts] = True
-    return np.flatnonzero(is_start)
+class Condenser:
+    """Condenses one sorted cloud, at any slope. Any other than a long line is left as it is."""
 
+    def __init__(self, cloud: Cloud) -> None:
+        self.cloud = cloud
 
-def condense(
-    cloud: Cloud, log_weights: Floats, starts: Integers, beta: float = 0.0
-) -> tuple[Floats, Floats]:
-    """Nodes and their log weights, for a sorted cloud on a line with the given weights.
+    @cached_property
+    def _gaps(self) -> Floats:
+        return gap_lengths(self.cloud, self.cloud.points[:, 0])
 
-    With a slope, Σ w exp(−β d(x, y)) over the nodes is at least that over the points, at every y.
-    """
-    edges = np.append(starts, cloud.size)
-    cuts = np.unique(
-        np.append(np.searchsorted(edges, np.arange(0, cloud.size, _CHUNK)), len(starts))
-    )
-    parts = []
-    for first, last in zip(cuts[:-1], cuts[1:], strict=True):
-        span = slice(edges[first], edges[last])
-        parts.append(
-            _bins(
-                cloud,
-                cloud.points[span, 0],
-                log_weights[span],
-                edges[first : last + 1] - span.start,
-                beta,
-            )
-        )
-    nodes, node_weights = (np.concatenate(column) for column in zip(*parts, strict=True))
-    return nodes[:, None], node_weights
+    def _bin_edges(self, beta: float, width: float) -> Integers | None:
+        cloud = self.cloud
+        if cloud.dimension > 1 or cloud.scales is not None or cloud.size < _FEW:
+            return None
+        steps = np.minimum(self._gaps * (beta**0.5 / width), 1.0)
+        bins = np.concatenate([[0], np.cumsum(steps).astype(int)])
+        check_atoms(bins[-1] * width / 3, beta)
+        counts = np.bincount(bins)
+        is_start = np.repeat(counts <= 2 * (_INNER + 2), counts)  # a thin bin keeps its points
+        is_start[1:] |= bins[1:] > bins[:-1]
+        is_start[0] = True
+        edges = np.append(np.flatnonzero(is_start), cloud.size)
+        return edges if np.minimum(np.diff(edges), _INNER + 2).sum() < 0.6 * cloud.size else None
+
+    def for_search(self, beta: float, width: float = WIDTH) -> Cloud:
+        """A cloud with nearly the same F."""
+        edges = self._bin_edges(beta, width)
+        if edges is None:
+            return self.cloud
+        nodes, log_weights = self._nodes(np.log(self.cloud.weights), edges, 0.0)
+        weights = np.maximum(np.exp(log_weights), 1e-305)
+        return Cloud(nodes, weights / weights.sum(), self.cloud.divergence)
+
+    def for_proof(
+        self, beta: float, log_weights: Floats, width: float = WIDTH
+    ) -> tuple[Cloud, Floats]:
+        """A cloud and log weights whose Σ w exp(−β d(x, y)) is no smaller, at any y."""
+        edges = self._bin_edges(beta, width)
+        if edges is None:
+            return self.cloud, log_weights
+        nodes, log_weights = self._nodes(log_weights, edges, beta)
+        return Cloud(nodes, np.full(len(nodes), 1 / len(nodes)), self.cloud.divergence), log_weights
+
+    def _nodes(self, log_weights: Floats, edges: Integers, beta: float) -> tuple[Floats, Floats]:
+        cuts = np.searchsorted(edges, np.append(np.arange(0, edges[-1], _CHUNK), edges[-1]))
+        parts = []
+        for first, last in pairwise(np.unique(cuts)):
+            span, inner = slice(edges[first], edges[last]), edges[first : last + 1] - edges[first]
+            points = self.cloud.points[span, 0]
+            parts.append(_bins(self.cloud, points, log_weights[span], inner, beta))
+        nodes, node_weights = (np.concatenate(column) for column in zip(*parts, strict=True))
+        return nodes[:, None], node_weights
 
 
 def _bins(
@@ -63,7 +89,7 @@ def _bins(
     peak = np.maximum.reduceat(log_weights, starts)
     weights = np.exp(log_weights - np.repeat(peak, counts))
     u = np.clip((x - centres) / np.repeat(radius, counts), -1, 1)
-    places, masses = _lobatto(u, weights, starts, counts)
+    places, masses = _lobatto(u, weights, starts)
     masses[counts == 1] = np.eye(_INNER + 2)[0]
     nodes = np.clip(centre[:, None] + radius[:, None] * places, low[:, None], high[:, None])
     used = masses > 0
@@ -74,35 +100,15 @@ def _bins(
     return nodes[used], node_weights
 
 
-def _lobatto(
-    u: Floats, weights: Floats, starts: Integers, counts: Integers
-) -> tuple[Floats, Floats]:
+def _lobatto(u: Floats, weights: Floats, starts: Integers) -> tuple[Floats, Floats]:
     """Each bin's rule on [−1, 1]: the inner nodes are Gauss's for the weights times 1 − u²."""
-
-    def total(values: Floats) -> Floats:
-        return np.add.reduceat(values, starts)
-
-    def unit(vector: Floats) -> tuple[Floats, Floats]:
-        norm = np.sqrt(total(vector * vector))
-        return vector * np.repeat((norm > 1e-10) / np.maximum(norm, 1e-10), counts), norm
-
-    jacobi = np.zeros((len(starts), _INNER, _INNER))
-    current, size = unit(np.sqrt(weights * (1 - u) * (1 + u)))
-    carried: Floats | float = 0.0
-    for i in range(_INNER):  # Lanczos
-        following = u * current - carried
-        jacobi[:, i, i] = total(following * current)
-        if i + 1 < _INNER:
-            following, link = unit(following - np.repeat(jacobi[:, i, i], counts) * current)
-            jacobi[:, i + 1, i] = link
-            carried, current = np.repeat(link, counts) * current, following
-    inner, vectors = np.linalg.eigh(jacobi)
+    inner, masses = binned_rules(u, weights * (1 - u) * (1 + u), starts, _INNER)
     inner = np.clip(inner, -1 + 1e-15, 1 - 1e-15)
-    masses = (size[:, None] * vectors[:, 0]) ** 2 / ((1 - inner) * (1 + inner))
-    ends = [
-        np.maximum(total(weights * (1 + side * u)) - (masses * (1 + side * inner)).sum(axis=1), 0)
-        / 2
+    masses /= (1 - inner) * (1 + inner)
+    left, right = (
+        np.add.reduceat(weights * (1 + side * u), starts) - (masses * (1 + side * inner)).sum(1)
         for side in (-1, 1)
-    ]
+    )
     ones = np.ones(len(starts))
-    return np.column_stack([-ones, inner, ones]), np.column_stack([ends[0], masses, ends[1]])
+    masses = np.maximum(np.column_stack([left / 2, masses, right / 2]), 0)
+    return np.column_stack([-ones, inner, ones]), masses

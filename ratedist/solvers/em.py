@@ -64,17 +64,10 @@ def fit_atoms(
     return Fit(*em.unpack(point), objectives, n_steps, converged)
 
 
-def reach(cloud: Cloud) -> Floats:
-    """Bounds on the atoms. One that rounded onto an edge such as 1 would lose its light points."""
-    edges = np.array(cloud.divergence.domain.bounds(cloud.dimension))
-    ends = np.array([cloud.low, cloud.high])
-    return np.where((ends == edges) & (ends != 0), np.nextafter(ends, ends[::-1]), ends)
-
-
 def one_fewer(cloud: Cloud, marginal: Floats, atoms: Floats) -> tuple[Floats, Floats]:
     """Merge the pair of atoms that loses the least Bregman information."""
     marginal, atoms, between = np.maximum(marginal, 1e-300), atoms.copy(), cloud.divergence.between
-    bounds, best = reach(cloud), []
+    bounds, best = cloud.inside, []
     for i in range(1, len(atoms)):
         share = marginal[i] / (marginal[i] + marginal[:i])
         means = np.clip(atoms[:i] + share[:, None] * (atoms[i] - atoms[:i]), *bounds)
@@ -103,7 +96,7 @@ class _Map:
     def __init__(self, cloud: Cloud, k: int, beta: float, fit_beta: bool) -> None:
         self.cloud, self.k, self.beta, self.fit_beta = cloud, k, beta, fit_beta
         self.units = np.ldexp(1.0, np.frexp(cloud.high - cloud.low)[1])  # powers of two are exact
-        self.reach = reach(cloud)
+        self.reach = cloud.inside
         self.information = 0.0
         if fit_beta:
             self.information = float(cloud.distortions(cloud.mean[None])[0] @ cloud.weights)

@@ -1,26 +1,28 @@
 """The problem with free reproduction points: the true R(D) of weighted points."""
 
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from ratedist.geometry.divergence import Divergence
 from ratedist.solvers.assignment import quiet_log, soft_assign
 from ratedist.solvers.cloud import Cloud
-from ratedist.solvers.condense import bin_starts, condense
+from ratedist.solvers.condense import WIDTH, Condenser
+from ratedist.solvers.cover import cover
+from ratedist.solvers.line import gap_lengths
+from ratedist.solvers.measuring import measure
 from ratedist.solvers.merging import merge_close
-from ratedist.solvers.peaks import gap_lengths
 from ratedist.solvers.polish import fit_of
 from ratedist.solvers.problem import Code, Problem
-from ratedist.solvers.search import search, with_peaks
-from ratedist.solvers.supremum import Prover, Supremum
+from ratedist.solvers.search import Search, with_peaks
+from ratedist.solvers.supremum import Goal, Prover, Supremum
 from ratedist.support.arrays import Floats, Integers
 from ratedist.support.threads import one_blas_thread
 
-MAX_ATOMS = 6000
 _MAX_STEPS = 2000
-_BIN = 0.4  # kernel widths; condensing a line at this width changes F by about 1e-10
+_PROOFS = 30  # attempts at one slope
+_WARM = 3.0  # a code is a good start for slopes within this factor of its own
 
 
 class FreeProblem(Problem):
@@ -43,6 +45,7 @@ class FreeProblem(Problem):
         self.points, self.weights, self.scales = points, weights, scales
         self.divergence, self.tol, self.max_iter = divergence, tol, max_iter or _MAX_STEPS
         self.cloud = _distinct(points, weights, divergence, scales)
+        self._condenser = Condenser(self.cloud)
         self.least_distortion = 0.0
         self.information = float(
             self.cloud.pull @ divergence.between(self.cloud.points, self.cloud.mean)
@@ -57,48 +60,36 @@ class FreeProblem(Problem):
         if beta == np.inf:
             return self._lossless()
         if beta * self.information < 1e-200:
-            return Code(
-                beta,
-                np.ones(1),
-                self.cloud.mean[None],
-                0.0,
-                self.information,
-                beta * self.information,
-                beta * self.information,
-                True,
-                0,
-            )
+            return self.single_atom(beta)
         with one_blas_thread():
             return self._generate(beta, start, prove)
 
+    def single_atom(self, beta: float) -> Code:
+        """The code of rate 0, with the trivial gap."""
+        law, objective = (np.ones(1), self.cloud.mean[None]), beta * self.information
+        return Code(beta, *law, 0.0, self.information, objective, objective, True, 0)
+
     def _generate(self, beta: float, start: Code | None, prove: bool) -> Code:
         """Search and prove in turn: where the proof fails, it supplies the missing atom."""
-        width, n_iter = _BIN, 0
-        cloud = self._condensed(beta, width)
-        marginal, atoms = self._start(cloud, beta, start)
-        for attempt in range(30):
-            fit, converged = search(
-                cloud,
-                beta,
-                marginal,
-                atoms,
-                tol=self.tol,
-                max_steps=self.max_iter - n_iter,
-                coarse=attempt == 0,
-            )
-            n_iter += fit.n_steps
-            marginal, atoms = fit.marginal, fit.atoms
+        width = WIDTH
+        search = Search(self.condensed(beta), beta, self.tol, self.max_iter)
+        law = self._start(search.cloud, beta, start)
+        for attempt in range(_PROOFS):
+            law = search.run(*law)[:2]
+            converged = search.n_steps < self.max_iter
+            code, log_z = measure(self.cloud if prove else search.cloud, beta, *law)
+            code = replace(code, n_iter=search.n_steps, converged=converged)
             if not prove:
-                return self._measured(cloud, beta, marginal, atoms, n_iter, converged)[0]
-            code, found = self._proven(beta, marginal, atoms, n_iter, converged, width)
-            if code.gap <= self.tol or found.values[0] <= self.tol / 2 or n_iter >= self.max_iter:
-                return code
-            if cloud is not self.cloud and found.values[0] < 1e-5:
-                width /= 2
-                cloud = self._condensed(beta, width)
-            marginal, atoms = with_peaks(
-                cloud, beta, fit_of(cloud, beta, marginal, atoms), found.points, found.values
-            )
+                break
+            last = not converged or attempt == _PROOFS - 1
+            code, found = self._proven(code, log_z, width, np.inf if last else 0.8 * self.tol)
+            if code.gap <= self.tol or found.values[0] <= 0.8 * self.tol or last:
+                break
+            if search.cloud is not self.cloud and found.values[0] < 1e-5:
+                width /= 2  # so low a peak may be condensing's own error
+                search.cloud = self._condenser.for_search(beta, width)
+            fit = fit_of(search.cloud, beta, *law)
+            law = with_peaks(search.cloud, beta, fit, found.points, found.values)
         return code
 
     def mix(self, first: Code, second: Code, share: float, beta: float, *, prove: bool) -> Code:
@@ -118,9 +109,9 @@ class FreeProblem(Problem):
         prove: bool = True,
     ) -> Code:
         """The code of a given reproduction law at a positive finite slope, with its gap."""
-        if prove:
-            return self._proven(beta, marginal, atoms, n_iter, converged, _BIN)[0]
-        return self._measured(self.cloud, beta, marginal, atoms, n_iter, converged)[0]
+        code, log_z = measure(self.cloud, beta, marginal, atoms)
+        code = replace(code, n_iter=n_iter, converged=converged)
+        return self._proven(code, log_z)[0] if prove else code
 
     def channel(self, code: Code) -> Floats:
         atoms = _atoms(code)
@@ -147,125 +138,38 @@ class FreeProblem(Problem):
         entropy = abs(float(marginal @ np.log(marginal)))
         return Code(np.inf, marginal, cloud.points[starts], entropy, 0.0, entropy, 0.0, True, 0)
 
-    def _measured(
-        self,
-        cloud: Cloud,
-        beta: float,
-        marginal: Floats,
-        atoms: Floats,
-        n_iter: int,
-        converged: bool,
-    ) -> tuple[Code, Floats]:
-        """The code with the trivial gap F − 0, and log Z."""
-        order = np.lexsort(atoms.T[::-1])
-        marginal, atoms = marginal[order] / marginal.sum(), atoms[order]
-        log_marginal, log_z = quiet_log(marginal)[:, None], np.empty(cloud.size)
-        output, distortion, equivocation = np.zeros(len(atoms)), 0.0, 0.0
-        for block, distortions in cloud.stream(
-            atoms, np.inf if cloud.size * len(atoms) < 1e6 else beta
-        ):
-            with np.errstate(over="ignore"):
-                posterior, log_z[block] = soft_assign(log_marginal - beta * distortions)
-            weights = cloud.weights[block]
-            output += posterior @ weights
-            distortion += np.einsum("ji,ji->i", posterior, np.minimum(distortions, 1e308)) @ weights
-            equivocation -= np.einsum("ji,ji->i", posterior, np.log(posterior + 1e-300)) @ weights
-        rate = (
-            max(-float(output @ np.log(output + 1e-300)) - equivocation, 0.0)
-            if len(atoms) > 1
-            else 0.0
-        )
-        objective = max(-float(log_z @ cloud.weights), 0.0)
-        return Code(
-            beta,
-            marginal,
-            atoms,
-            float(rate),
-            max(float(distortion), 0.0),
-            objective,
-            objective,
-            converged,
-            n_iter,
-        ), log_z
+    def condensed(self, beta: float) -> Cloud:
+        """A cloud that is as good as ``cloud`` for a search at this slope, and may be smaller."""
+        return self._condenser.for_search(beta)
+
+    def supremum(
+        self, beta: float, log_weights: Floats, goal: Goal, width: float = WIDTH
+    ) -> Supremum:
+        """Bound log sup Σ w exp(−β d(x, y)), for weights on the points of ``cloud``."""
+        cloud, log_weights = self._condenser.for_proof(beta, log_weights, width)
+        prover = self.prover if cloud is self.cloud else Prover(cloud)
+        return prover.bound([beta], log_weights[None], goal)
 
     def _proven(
-        self,
-        beta: float,
-        marginal: Floats,
-        atoms: Floats,
-        n_iter: int,
-        converged: bool,
-        width: float,
+        self, code: Code, log_z: Floats, width: float = WIDTH, hopeless: float = np.inf
     ) -> tuple[Code, Supremum]:
-        code, log_z = self._measured(self.cloud, beta, marginal, atoms, n_iter, converged)
-        log_weights, starts = (
-            np.log(self.cloud.weights) - np.maximum(log_z, -1e300),
-            self._bins(beta, width),
-        )
-        if starts is None:
-            prover = self.prover
-        else:
-            nodes, log_weights = condense(self.cloud, log_weights, starts, beta)
-            prover = Prover(Cloud(nodes, np.full(len(nodes), 1 / len(nodes)), self.divergence))
-        found = prover.bound([beta], log_weights[None], self.tol * 0.8, self.tol * 0.2, rough=0.5)
-        gap = min(max(float(found.bounds[0]), 0.0) + self.cloud.rounding(beta), code.gap)
-        return Code(**{**vars(code), "gap": gap}), found
-
-    @cached_property
-    def _positions(self) -> Floats:
-        """Of points on a line: the distance from the first, in kernel widths at β = 1."""
-        steps = gap_lengths(self.cloud, self.cloud.points[:, 0])
-        # A cap keeps one huge gap from swamping the sum; it matters only past any usable slope.
-        cap = 1e6 * float(np.median(steps)) * len(steps) ** 0.5 if len(steps) else 0.0
-        return np.concatenate([[0.0], np.cumsum(np.minimum(steps, min(cap, 1e150)))])
-
-    def _bins(self, beta: float, width: float) -> Integers | None:
-        """The bins in which to condense a line of many points, if that saves work."""
-        if self.cloud.dimension > 1 or self.scales is not None or self.cloud.size < 400:
-            return None
-        starts = bin_starts(self._positions, width / np.sqrt(beta))
-        counts = np.diff(starts, append=self.cloud.size)
-        return starts if np.minimum(counts, 6).sum() < 0.6 * self.cloud.size else None
-
-    def _condensed(self, beta: float, width: float) -> Cloud:
-        starts = self._bins(beta, width)
-        if starts is None:
-            return self.cloud
-        nodes, log_weights = condense(self.cloud, np.log(self.cloud.weights), starts)
-        weights = np.maximum(np.exp(log_weights), 1e-305)
-        return Cloud(nodes, weights / weights.sum(), self.divergence)
+        log_weights = np.log(self.cloud.weights) - np.maximum(log_z, -1e300)
+        goal = Goal(0.8 * self.tol, 0.1 * self.tol, 0.05, hopeless)
+        found = self.supremum(code.beta, log_weights, goal, width)
+        gap = max(float(found.bounds[0]), 0.0) + self.cloud.rounding(code.beta)
+        return replace(code, gap=min(gap, code.gap)), found
 
     def _start(self, cloud: Cloud, beta: float, start: Code | None) -> tuple[Floats, Floats]:
-        if start is not None and beta / 3 <= start.beta <= beta * 3:
+        if start is not None and beta / _WARM <= start.beta <= beta * _WARM:
             marginal, atoms = start.marginal, np.clip(_atoms(start), cloud.low, cloud.high)
-            if np.isfinite(cloud.em_step(beta, marginal, atoms).objective):
-                return marginal, atoms
-        return _cover(cloud, beta)
-
-
-def _cover(cloud: Cloud, beta: float) -> tuple[Floats, Floats]:
-    """Atoms that leave no point much more than a kernel width away: always the farthest next."""
-    reach = (
-        beta
-        * cloud.divergence.between(cloud.points, cloud.mean)
-        * (1.0 if cloud.scales is None else cloud.scales)
-    )
-    nearest, atoms = np.zeros(cloud.size, dtype=int), [cloud.mean]
-    radius = 0.7 if cloud.dimension == 1 else 0.7 * min(cloud.dimension, 2)
-    while reach[farthest := reach.argmax()] > radius:
-        if len(atoms) > MAX_ATOMS:
-            raise ValueError(
-                f"beta={beta:g} needs more than {MAX_ATOMS:,} reproduction points, the limit: "
-                "ask for a smaller beta or rate, or fix their number with n_atoms="
+            # A pool of atoms, as a flat c leaves, is only in the way of Newton's method.
+            is_pool = (
+                cloud.dimension == 1
+                and np.count_nonzero(beta * gap_lengths(cloud, atoms[:, 0]) ** 2 < 0.5) > 8
             )
-        atom = cloud.off_edge(cloud.points[farthest][None], beta)
-        distance = beta * cloud.distortions(atom, beta)[0]
-        distance[farthest] = 0.0
-        nearest[distance < reach] = len(atoms)
-        np.minimum(reach, distance, out=reach)
-        atoms.append(atom[0])
-    marginal = np.bincount(nearest, cloud.weights, len(atoms))
-    return marginal[marginal > 0], np.array(atoms)[marginal > 0]
+            if not is_pool and np.isfinite(cloud.em_step(beta, marginal, atoms).objective):
+                return marginal, atoms
+        return cover(cloud, beta)
 
 
 def _atoms(code: Code) -> Floats:
@@ -277,7 +181,9 @@ def _run_starts(rows: Floats) -> Integers:
     return np.flatnonzero(np.concatenate([[True], (rows[1:] != rows[:-1]).any(axis=1)]))
 
 
-def _distinct(points: Floats, weights: Floats, divergence: Divergence, scales: Any) -> Cloud:
+def _distinct(
+    points: Floats, weights: Floats, divergence: Divergence, scales: Floats | None
+) -> Cloud:
     used = weights > 0
     rows = points[used] if scales is None else np.column_stack([points, scales])[used]
     order = np.argsort(rows[:, 0]) if rows.shape[1] == 1 else np.lexsort(rows.T[::-1])

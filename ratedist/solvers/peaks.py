@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ratedist.solvers.assignment import soft_assign
+from ratedist.solvers.assignment import log_sum, soft_assign
 from ratedist.solvers.cloud import Cloud
+from ratedist.solvers.line import line_grid
 from ratedist.support.arrays import Floats, Integers
 
 _SEEDS = 200  # data points that a search climbs from, in more than one dimension
@@ -14,17 +15,32 @@ def log_gradient(
 ) -> Floats:
     """log c at each point, under the slope and the row of ``log_weights`` that is its ``owner``."""
     values = np.full(len(points), -np.inf)
-    length = max(2**16 // cloud.size, 256)
+    windowed = len(betas) == 1 and cloud.dimension == 1 and cloud.dense and cloud.size > 128
+    length = 512 if windowed else max(2**16 // cloud.size, 256)
     for start in range(0, len(points), length):
-        part = slice(start, start + length)
+        part, near = slice(start, start + length), slice(0, cloud.size)
         rows = 0 if owner is None or len(betas) == 1 else owner[part]
-        for block, logits in cloud.stream(points[part, None], betas, -betas[rows]):
-            by_point = (logits[:, 0] + log_weights[rows, block]).T
-            if len(by_point) < 64:  # NumPy is slow to reduce short rows
+        if windowed:
+            near, values[part] = _window(cloud, float(betas[0]), log_weights[0], points[part])
+        for block, logits in cloud.stream(points[part, None], betas, -betas[rows], near):
+            logits[:, 0] += log_weights[rows, block]
+            by_point = logits[:, 0].T
+            if len(by_point) < 128:  # NumPy is slow to reduce short rows
                 by_point = np.ascontiguousarray(by_point)
-            sums = soft_assign(by_point)[1]
-            values[part] = np.logaddexp(values[part], sums) if block.start else sums
+            sums = log_sum(by_point)
+            values[part] = np.logaddexp(values[part], sums) if windowed or block.start else sums
     return values
+
+
+def _window(cloud: Cloud, beta: float, log_weights: Floats, at: Floats) -> tuple[slice, float]:
+    """On a line: the run of points that are felt ``at`` these places, and a bound on the rest."""
+    nearest = np.clip(cloud.points, at.min(), at.max())
+    least = cloud.divergence.between(cloud.points, nearest)
+    with np.errstate(over="ignore"):
+        most = log_weights - beta * (least if cloud.scales is None else least * cloud.scales)
+    felt = np.flatnonzero(most >= most.max() - 45)
+    rest = max(most[: felt[0]].max(initial=-np.inf), most[felt[-1] + 1 :].max(initial=-np.inf))
+    return slice(felt[0], felt[-1] + 1), rest + np.log(cloud.size)
 
 
 def climb(cloud: Cloud, beta: float, log_weights: Floats, points: Floats) -> tuple[Floats, Floats]:
@@ -83,23 +99,35 @@ def _ascend(
 def _scan_line(
     cloud: Cloud, beta: float, log_weights: Floats, seeds: Floats
 ) -> tuple[Floats, Floats]:
-    """The local maxima of c on a grid of a few points to each kernel width."""
-    line = np.sort(cloud.points[:, 0])
-    steepness = beta * (1.0 if cloud.scales is None else float(np.quantile(cloud.scales, 0.9)))
-    # Where points lie far apart, c peaks near them; wide gaps need no fine grid.
-    steps = np.minimum(np.sqrt(steepness) * gap_lengths(cloud, line), 4.0)
-    length = np.concatenate([[0.0], np.cumsum(steps)])
-    grid = np.interp(np.linspace(0, length[-1], int(5 * length[-1]) + 12), length, line)
-    grid = np.unique(np.concatenate([grid, seeds[:, 0], line[1:][steps > 1], line[:-1][steps > 1]]))
-    values = log_gradient(cloud, np.array([beta]), log_weights[None], grid[:, None])
+    """The local maxima of c on a grid, each followed to its top."""
+    grid = np.unique(np.concatenate([line_grid(cloud, beta, 4), seeds[:, 0]]))
+
+    def heights(points: Floats) -> Floats:
+        values = log_gradient(cloud, np.array([beta]), log_weights[None], points.reshape(-1, 1))
+        return values.reshape(points.shape)
+
+    values = heights(grid)
     padded = np.concatenate([[-np.inf], values, [-np.inf]])
-    tops = (values >= padded[:-2]) & (values >= padded[2:]) & (values > -1)
-    tops[values.argmax()] = True
-    return _ascend(cloud, beta, log_weights, grid[tops, None])
+    tops = np.flatnonzero((values >= padded[:-2]) & (values >= padded[2:]))
+    around = np.clip(tops[:, None] + np.arange(-1, 2), 0, len(grid) - 1)
+    points, values = grid[around], values[around]
+    rows = np.arange(len(tops))[:, None]
+    for _ in range(3):
+        guesses = _parabola_top(points, values)
+        points, values = np.hstack([points, guesses]), np.hstack([values, heights(guesses)])
+        order = np.argsort(points, axis=1)
+        top = values[rows, order].argmax(axis=1)[:, None]
+        kept = order[rows, np.clip(top + np.arange(-1, 2), 0, order.shape[1] - 1)]
+        points, values = points[rows, kept], values[rows, kept]
+    return points[:, 1:2], values[:, 1]
 
 
-def gap_lengths(cloud: Cloud, line: Floats) -> Floats:
-    """The distances between sorted points on a line, in kernel widths at β = 1."""
-    left, right = line[:-1, None], line[1:, None]
-    between = cloud.divergence.between
-    return np.sqrt(np.minimum(between(left, right), between(right, left))) * np.sqrt(2)
+def _parabola_top(points: Floats, values: Floats) -> Floats:
+    """For rows of three points with the highest in the middle, two guesses near the maximum."""
+    left, right = (points[:, 1] - points[:, 0]), (points[:, 2] - points[:, 1])
+    with np.errstate(all="ignore"):
+        up, down = (values[:, 1] - values[:, 0]) / left, (values[:, 1] - values[:, 2]) / right
+        share = up / (up + down)
+    top = points[:, 1] - left / 2 + np.where(np.isfinite(share), share, 0.5) * (left + right) / 2
+    other = points[:, 1] + np.where(left > right, -left, right) / 4
+    return np.clip(np.column_stack([top, other]), points[:, :1], points[:, 2:])

@@ -3,16 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from ratedist.solvers.acceleration import squarem
 from ratedist.solvers.cloud import Cloud, Step
+from ratedist.solvers.expansion import local_model, newton_step
 from ratedist.solvers.merging import merge_close
-from ratedist.support.arrays import Booleans, Floats
+from ratedist.support.arrays import Floats
 
 _NEWTON_UNKNOWNS = 2500
 _NEWTON_DIMENSION = 40
-_LEAST_DAMPING = 1e-13
+_LEAST_DAMPING, _MOST_DAMPING = 1e-13, 1e3
 
 
 class Fit(NamedTuple):
@@ -55,12 +55,13 @@ def polish(
     max_steps: int,
 ) -> Fit:
     """Descend until the residual is below ``goal``, merging atoms with βd below ``radius``."""
-    fit = _relaxed(cloud, beta, marginal, atoms, radius)
+    order = np.argsort(atoms[:, 0])  # on a line, this makes the Hessian banded
+    fit = _relaxed(cloud, beta, marginal[order], atoms[order], radius)
     n_steps, damping, patience = 1, 1e-2, 3
-    while fit.residual > goal and n_steps < max_steps and damping < 1e4 and patience:
+    while fit.residual > goal and n_steps < max_steps and damping < _MOST_DAMPING and patience:
         before = fit.residual
         if suits_newton(cloud, len(fit.atoms)):
-            fit, damping = _newton_step(cloud, beta, fit, damping, radius)
+            fit, damping = _damped_newton(cloud, beta, fit, damping, radius)
         else:
             fit = _extrapolated(cloud, beta, fit, goal, radius)
         n_steps += 1
@@ -70,7 +71,11 @@ def polish(
 
 def suits_newton(cloud: Cloud, n_atoms: int) -> bool:
     unknowns = n_atoms * (cloud.dimension + 1)
-    return cloud.dense and cloud.dimension <= _NEWTON_DIMENSION and unknowns <= _NEWTON_UNKNOWNS
+    return (
+        cloud.dense
+        and cloud.dimension <= _NEWTON_DIMENSION
+        and unknowns <= _NEWTON_UNKNOWNS * (2 if cloud.dimension == 1 else 1)
+    )
 
 
 def _relaxed(cloud: Cloud, beta: float, marginal: Floats, atoms: Floats, radius: float) -> Fit:
@@ -79,7 +84,11 @@ def _relaxed(cloud: Cloud, beta: float, marginal: Floats, atoms: Floats, radius:
     if not np.isfinite(step.objective):
         return Fit(marginal, atoms, step, np.inf)
     close = radius / (beta * cloud.largest_scale)
-    return fit_of(cloud, beta, *merge_close(cloud.divergence, step.marginal, step.atoms, close))
+    marginal, atoms = merge_close(cloud.divergence, step.marginal, step.atoms, close)
+    fit = fit_of(cloud, beta, marginal, atoms)
+    if np.isfinite(fit.step.objective):
+        return fit
+    return fit_of(cloud, beta, marginal, np.clip(atoms, *cloud.inside))
 
 
 def _extrapolated(cloud: Cloud, beta: float, fit: Fit, goal: float, radius: float) -> Fit:
@@ -119,117 +128,22 @@ def _without_dying(cloud: Cloud, beta: float, marginal: Floats, atoms: Floats) -
     return np.where((share < 1e-5) & (grown < marginal), 0.0, marginal)
 
 
-class Model(NamedTuple):
-    """F to second order, in units that make the EM step the negative gradient.
-
-    Each atom has d + 1 unknowns: its relative change in weight and its move in kernel widths, both
-    times the root of its weight.
-    """
-
-    gradient: Floats  # (k, d + 1)
-    coupling: Floats  # the Gauss–Newton part of the Hessian
-    stiffness: Floats  # (k, d, d): −∇²c at each atom; an atom splits where this turns negative
-    widths: Floats  # (k, d, d): a move of one kernel width along each axis
-
-
-def local_model(
-    cloud: Cloud, beta: float, marginal: Floats, atoms: Floats, *, coupled: bool = True
-) -> Model:
-    """Expand F around a reproduction law."""
-    k, d = atoms.shape
-    curvature = beta * cloud.divergence.curvature(atoms, np.eye(d))
-    edge = ~(np.einsum("kii->ki", curvature) < 1e290)  # such a coordinate stays where it is
-    curvature = np.where(edge[:, :, None] | edge[:, None, :], 0.0, curvature)
-    floor = 1e-12 / np.maximum(cloud.high - cloud.low, 1e-140) ** 2
-    diagonal = np.einsum("kii->ki", curvature)
-    diagonal[:] = np.where(edge, 1.0, np.where(diagonal > 0, diagonal * (1 + 1e-13), floor))
-    root = np.linalg.cholesky(curvature)
-    widths = np.linalg.inv(root) * ~edge[:, None, :]
-    root *= ~edge[:, :, None]
-    moments, pull = np.zeros((k, d + 1, d + 1)), np.zeros(k)
-    coupling = np.zeros((k * (d + 1),) * 2 if coupled else (0, 0))
-    for block, posterior, _ in cloud.posteriors(beta, marginal, atoms):
-        basis = np.ones((k, d + 1, posterior.shape[1]))
-        offsets = cloud.points[block].T - atoms[:, :, None]
-        if d == 1:
-            np.multiply(root, offsets, out=basis[:, 1:])
-        else:
-            np.matmul(root.swapaxes(1, 2), offsets, out=basis[:, 1:])
-        if cloud.scales is not None:
-            basis[:, 1:] *= cloud.scales[block]
-        roots = np.sqrt(cloud.weights[block])
-        columns = basis * (posterior * roots / np.sqrt(marginal)[:, None])[:, None]
-        moments += (columns * roots) @ basis.swapaxes(1, 2)
-        pull += posterior @ cloud.pull[block]
-        if coupled:
-            flat = columns.reshape(len(coupling), -1)
-            flat[np.abs(flat) < 1e-100] = 0.0  # their products would be subnormal
-            coupling += flat @ flat.T
-    gradient = -moments[:, 0]
-    gradient[:, 0] += np.sqrt(marginal)
-    spread = moments[:, 1:, 1:] / np.sqrt(marginal)[:, None, None]
-    return Model(gradient, coupling, (pull / marginal)[:, None, None] * np.eye(d) - spread, widths)
-
-
-def _newton_step(
+def _damped_newton(
     cloud: Cloud, beta: float, fit: Fit, damping: float, radius: float
 ) -> tuple[Fit, float]:
     """One Levenberg–Marquardt step, and the damping for the next."""
     model = local_model(cloud, beta, fit.marginal, fit.atoms)
-    k, size = model.gradient.shape
-    # Where c curves upward the atom is at a saddle; the absolute value steps away from it.
-    values, vectors = np.linalg.eigh(model.stiffness)
-    blocks = np.einsum("iaib->iab", model.coupling.reshape(k, size, k, size))
-    blocks[:, 1:, 1:] += (vectors * np.abs(values)[:, None]) @ vectors.swapaxes(1, 2)
-    noise = 4e-15 * (1 + abs(fit.step.objective)) + cloud.rounding(beta)
-    while damping < 1e4:
-        proposal = _proposal(cloud, model, fit, damping)
-        if proposal is not None:
-            trial = _relaxed(cloud, beta, *proposal, radius)
+    noise = 4e-15 * abs(fit.step.objective) + 2 * cloud.rounding(beta)
+    low, high = (end + 0.02 * (fit.atoms - end) for end in (cloud.low, cloud.high))
+    while damping < _MOST_DAMPING:
+        if (step := newton_step(model, fit.marginal, damping)) is not None:
+            marginal, moves = step
+            trial = _relaxed(cloud, beta, marginal, np.clip(fit.atoms + moves, low, high), radius)
             fall = fit.step.objective - trial.step.objective
-            merged = len(trial.atoms) < np.count_nonzero(proposal[0])
-            if (
-                fall > noise
-                or (fall > -noise and trial.residual < fit.residual)
-                or (merged and fall > -radius)
-            ):
+            # Very light atoms do not show in F, so a tie goes to the smaller residual.
+            tie = fall > -noise and trial.residual < fit.residual
+            merged = len(trial.atoms) < np.count_nonzero(marginal) and fall > -(radius**2)
+            if fall > noise or tie or merged:
                 return trial, max(damping / 10, _LEAST_DAMPING)
         damping *= 10
     return fit, damping
-
-
-def _proposal(cloud: Cloud, model: Model, fit: Fit, damping: float) -> tuple[Floats, Floats] | None:
-    """The damped Newton step, with the atoms whose weight it would turn negative taken out."""
-    roots = np.sqrt(fit.marginal)
-    dead = np.zeros(len(roots), dtype=bool)
-    while True:
-        change = _solve(model, damping, roots, dead)
-        if change is None:
-            return None
-        growth = 1 + change[:, 0] / roots
-        if not (growth[~dead] <= 0).any():
-            break
-        dead |= growth <= np.where(dead, np.inf, growth).min() / 2
-    growth[dead] = 0.0
-    moves = change[:, 1:] / (roots * np.maximum(growth, 0.3))[:, None]
-    moves /= np.maximum(np.linalg.norm(moves, axis=1, keepdims=True), 1.0)
-    atoms = fit.atoms + np.einsum("ka,kab->kb", moves, model.widths)
-    low, high = (end + 0.02 * (fit.atoms - end) for end in (cloud.low, cloud.high))
-    return fit.marginal * growth, np.clip(atoms, low, high)
-
-
-def _solve(model: Model, damping: float, roots: Floats, dead: Booleans) -> Floats | None:
-    change = np.zeros(model.gradient.shape)
-    matrix, right = model.coupling, -model.gradient.ravel()
-    free = np.repeat(~dead, change.shape[1])
-    if dead.all():
-        return None
-    if dead.any():
-        change[dead, 0] = -roots[dead]
-        matrix, right = matrix[np.ix_(free, free)], (right - matrix @ change.ravel())[free]
-    else:
-        matrix = matrix.copy()
-    np.einsum("ii->i", matrix)[:] += damping
-    _, solution, failed = lapack.dposv(matrix.T, right, overwrite_a=True)
-    change.ravel()[free] = solution
-    return None if failed or not np.isfinite(solution).all() else change

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ratedist.geometry.registry import divergence
+from ratedist.solvers.assignment import log_sum
 from ratedist.solvers.boxes import Boxes, Chart, chart_of, on_plane
 from ratedist.solvers.cloud import Cloud
 from ratedist.solvers.peaks import log_gradient
@@ -18,6 +19,22 @@ from ratedist.support.arrays import Floats
 _MAX_WORK = 3e9  # kernel entries, or their worth, spent on one problem: some tens of seconds
 _MAX_BOXES = 2_000_000
 _ROUND = 50_000  # a round of less work than this is mostly the interpreter's overhead
+
+
+class Goal(NamedTuple):
+    """A bound is good enough at ``level``, or within ``slack`` + ``rough`` × a value attained.
+
+    Any bound will do once a value above ``hopeless`` is found.
+    """
+
+    level: float
+    slack: float
+    rough: float = 0.0
+    hopeless: float = np.inf
+
+    def enough(self, values: Floats) -> Floats:
+        near = np.maximum(self.level, values + self.slack + self.rough * np.maximum(values, 0))
+        return np.where(values > self.hopeless, np.inf, near)
 
 
 class Supremum(NamedTuple):
@@ -39,17 +56,14 @@ class Prover:
             cloud, self._back = _whitened(cloud, form)
         self.chart = chart_of(cloud)
 
-    def bound(
-        self, betas: Any, log_weights: Floats, level: float, slack: float, rough: float = 0.0
-    ) -> Supremum:
+    def bound(self, betas: Any, log_weights: Floats, goal: Goal) -> Supremum:
         """Bound log sup c for each of the ``betas`` (B,) with its ``log_weights`` (B, n).
 
-        The work ends when the bound is at most ``level``, or within ``slack`` + ``rough`` × value
-        of a value attained. A hull of too many dimensions, or a search that outgrows its budget,
-        gets a looser bound, but a true one.
+        A hull of too many dimensions, or a search that outgrows its budget, gets a looser bound
+        than the goal, but a true one.
         """
         betas = np.asarray(betas, dtype=float)
-        ceilings = np.logaddexp.reduce(log_weights, axis=1)
+        ceilings = _ceilings(self.cloud, betas, log_weights)
         found = Supremum(
             np.full(len(betas), -np.inf),
             np.full(len(betas), -np.inf),
@@ -62,7 +76,7 @@ class Prover:
         )
         if self.chart is None:
             return found._replace(bounds=ceilings)
-        _search(self.chart, betas, log_weights, ceilings, (level, slack, rough), found)
+        _search(self.chart, betas, log_weights, ceilings, goal, found)
         if self._back is None:
             return found
         points = np.clip(
@@ -71,15 +85,26 @@ class Prover:
         return found._replace(points=points)
 
 
+def _ceilings(cloud: Cloud, betas: Floats, log_weights: Floats) -> Floats:
+    """Bounds that need no search, by Hölder's inequality. They are exact for an erasure."""
+    plain = cloud.dense and cloud.scales is None
+    separation = cloud.divergence.separation(cloud.points) if plain else 0.0
+    exponents = np.maximum(1 - betas * separation, 1e-14)
+    peaks = log_weights.max(axis=1, keepdims=True)
+    with np.errstate(over="ignore"):
+        sums = log_sum(((log_weights - peaks) / exponents[:, None]).T)
+    return peaks[:, 0] + exponents * sums
+
+
 def _search(
     chart: Chart,
     betas: Floats,
     log_weights: Floats,
     ceilings: Floats,
-    goal: tuple[float, float, float],
+    goal: Goal,
     found: Supremum,
 ) -> None:
-    cloud, (level, slack, rough) = chart.cloud, goal
+    cloud = chart.cloud
     steepness = betas * (1.0 if cloud.scales is None else cloud.scales.max())
     cost = cloud.size + 12 * cloud.dimension
     budget = _MAX_WORK * len(betas) * (30 if cloud.dimension == 1 else 1) / cost
@@ -88,7 +113,7 @@ def _search(
         values, radii, shares = _evaluate(chart, boxes, betas, log_weights, found)
         with np.errstate(over="ignore", invalid="ignore"):
             bounds = np.fmin(values + steepness[boxes.owner] * radii, ceilings[boxes.owner])
-        enough = np.maximum(level, found.values + slack + rough * np.maximum(found.values, 0))
+        enough = goal.enough(found.values)
         budget -= len(boxes)
         unsettled = (bounds > enough[boxes.owner]) & shares.any(axis=0)
         n_open = np.count_nonzero(unsettled)

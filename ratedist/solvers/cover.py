@@ -1,0 +1,34 @@
+"""A start for the atom search: enough atoms to leave no point far from one."""
+
+import numpy as np
+
+from ratedist.solvers.cloud import Cloud
+from ratedist.support.arrays import Floats
+
+MAX_ATOMS = 6000
+
+
+def cover(cloud: Cloud, beta: float) -> tuple[Floats, Floats]:
+    """Weights and atoms, adding the farthest point until all lie within about a kernel width."""
+    atoms = [cloud.mean]
+    reach = beta * cloud.distortions(cloud.mean[None], beta)[0]
+    nearest = np.zeros(cloud.size, dtype=int)
+    while reach[farthest := reach.argmax()] > 0.7 * min(cloud.dimension, 2):
+        check_atoms(len(atoms), beta)
+        atom = cloud.off_edge(cloud.points[farthest][None], beta)
+        distance = beta * cloud.distortions(atom, beta)[0]
+        distance[farthest] = 0.0
+        nearest[distance < reach] = len(atoms)
+        np.minimum(reach, distance, out=reach)
+        atoms.append(atom[0])
+    marginal = np.bincount(nearest, cloud.weights, len(atoms))
+    return marginal[marginal > 0], np.array(atoms)[marginal > 0]
+
+
+def check_atoms(count: float, beta: float) -> None:
+    """Refuse a slope that needs too many atoms."""
+    if count > MAX_ATOMS:
+        raise ValueError(
+            f"beta={beta:g} needs more than {MAX_ATOMS:,} reproduction points, the limit: "
+            "ask for a smaller beta or rate, or fix their number with n_atoms="
+        )
