@@ -17,11 +17,15 @@ exclude_patterns = ["_build"]
 html_theme = "furo"
 html_title = f"ratedist {release}"
 
+default_role = "code"
 myst_heading_anchors = 3
 autodoc_default_options = {"members": True, "member-order": "groupwise"}
+autodoc_inherit_docstrings = False
 autodoc_typehints = "none"  # the docstrings give types and shapes
 napoleon_google_docstring = False
-napoleon_use_ivar = True
+napoleon_use_param = False
+napoleon_use_rtype = False
+napoleon_custom_sections = [("Attributes", "params_style")]
 
 sphinx_gallery_conf = {
     "examples_dirs": "../experiments/gallery",
@@ -33,3 +37,21 @@ sphinx_gallery_conf = {
     "write_computation_times": False,
     "min_reported_time": 3600,
 }
+
+
+def skip_generated(app, what, name, member, skip, options):
+    """Leave out scikit-learn's own methods, and the stock text of a named tuple's fields."""
+    is_field = str(getattr(member, "__doc__", "")).startswith("Alias for field")
+    is_borrowed = str(getattr(member, "__module__", "")).startswith("sklearn")
+    return True if is_field or is_borrowed else None
+
+
+def keep_colons(app, what, name, member, options, lines):
+    """Napoleon takes whatever precedes a property's first colon for its type: give it none."""
+    if what == "property" and lines and lines[0]:
+        lines[0] = f": {lines[0]}"
+
+
+def setup(app):
+    app.connect("autodoc-skip-member", skip_generated)
+    app.connect("autodoc-process-docstring", keep_colons, priority=400)  # before Napoleon

@@ -160,26 +160,34 @@ def bifurcation(
     statuses = np.repeat([solution.status for solution in solutions], sizes)
     name = f"atoms ({coordinate_name(curve.source, coordinate)})"
     ax = _labelled(ax, "slope β", name if isinstance(curve.measure, Distortion) else "letter")
-    log_x(ax, betas)
     places, areas = atoms[:, coordinate], disc_areas(weights) / 6
     real = ~np.repeat([has_stand_ins(solution) for solution in solutions], sizes)
     ax.scatter(betas[real], places[real], areas[real], COLOURS[0], linewidth=0)
     if not real.all():
         ax.scatter(betas[~real], places[~real], areas[~real], "0.65", marker="_", label=STAND_INS)
     _flag(ax, betas, places, statuses, _SHORTFALLS, color="k", mfc="none", ms=5)
-    if transitions is None:
-        transitions = max(sizes) <= _MOST_TRANSITIONS
-    for beta in curve.transitions if transitions else ():
+    is_marked = max(sizes) <= _MOST_TRANSITIONS if transitions is None else transitions
+    marked = _transitions_in_view(curve) if is_marked else np.empty(0)
+    log_x(ax, np.r_[betas, marked])
+    for beta in marked:
         ax.axvline(beta, color=GUIDE, linestyle=":", linewidth=0.8, zorder=0, label="transition")
     legend(ax, loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0)
     return ax
+
+
+def _transitions_in_view(curve: Curve) -> Floats:
+    """Without the many that may lie between the last finite slope and ∞."""
+    finite = tuple(code for code in curve.codes if code.beta < np.inf)
+    slopes = (curve if len(finite) == len(curve) else Curve(curve.setting, finite)).transitions
+    return slopes[slopes > 0]
 
 
 def _series(
     ax: Axes, x: Floats, y: Floats, statuses: Any, label: str | None, line: dict[str, Any]
 ) -> Any:
     """Draw one series, marking the points that fell short of a proof; return its colour."""
-    style = next_line(ax) | {"marker": "." if len(x) <= _MOST_MARKED_POINTS else ""}
+    style = next_line(ax)
+    style["marker"] = "." if len(x) <= _MOST_MARKED_POINTS else ""
     style |= normalize_kwargs(line, Line2D)
     (drawn,) = ax.plot(x, y, label=None if label is None else plain(label), **style)
     _flag(ax, x, y, statuses, _SHORTFALLS, color="k", mfc="white", ms=6)

@@ -1,5 +1,7 @@
 """A fitted mixture on its data, and the same fit as a point of the rate–distortion plane."""
 
+from dataclasses import replace
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,14 +15,14 @@ from ratedist.learning.equivalence import as_data, components, mixture_to_code
 from ratedist.learning.mixture import BregmanMixture
 from ratedist.learning.npmle import MixingLaw
 from ratedist.plot import curves
-from ratedist.plot.portraits import cloud, coordinate_name
+from ratedist.plot.portraits import bin_edges, cloud, coordinate_name
+from ratedist.plot.solutions import draw
 from ratedist.plot.style import (
     COLOURS,
     DASHES,
     GUIDE,
     SHADE,
     axes,
-    disc_areas,
     legend,
     panels,
     plain,
@@ -94,22 +96,16 @@ def equivalence(
 
 def _scatter(ax: Axes, points: Source, weights: Floats, means: Floats) -> None:
     panel = cloud(points, [(means, weights)])
-    dots, atoms = panel.fixed[0], panel.frames[0][0]
-    ax.scatter(dots.x, dots.y, s=6, color="0.55", linewidth=0, label="data")
-    ax.scatter(atoms.x, atoms.y, disc_areas(weights), COLOURS[1], edgecolor="k", label="means")
+    draw(ax, replace(panel.fixed[0], label="data"))
+    draw(ax, replace(panel.frames[0][0], label="means"))
     ax.set(xlabel=plain(panel.x_label), ylabel=plain(panel.y_label))
 
 
 def _density(ax: Axes, source: Source, family: Family, weights: Floats, means: Floats) -> None:
     values = source.rows[:, 0]
-    least, most = values.min(), values.max()
-    bins = int(np.clip(2 * np.sqrt(source.total), 10, 50))
-    edges = np.histogram_bin_edges(values, bins)
-    if (values % 1 == 0).all():  # whole bins, so that rounded data do not show a beat
-        width = np.ceil((most - least + 1) / bins)
-        edges = np.arange(least - 0.5, most + width, width)
+    edges = bin_edges(source)
     ax.hist(values, list(edges), weights=source.weights, density=True, color=SHADE, label="data")
-    x = np.linspace(least, most, 400)
+    x = np.linspace(values.min(), values.max(), 400)
     if isinstance(family, Counts):
         x = np.unique(np.rint(x))
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))

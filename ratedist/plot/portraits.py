@@ -75,7 +75,8 @@ def bin_edges(source: Source) -> Floats:
     size = max(source.total, len(source))
     extent, count = values[-1] - values[0] + spacing, np.clip(1.5 * math.sqrt(size), 15, 60)
     width = spacing * math.ceil(extent / count / spacing)
-    return values[0] - spacing / 2 + width * np.arange(math.ceil(extent / width - 1e-9) + 1.0)
+    start, bins = values[0] - spacing / 2, math.ceil(extent / width - 1e-9)
+    return np.linspace(float(start), float(start + bins * width), bins + 1)
 
 
 def cloud(
@@ -185,7 +186,7 @@ def _distinct(source: Source) -> tuple[Floats, Floats, float]:
     possible = source.weights > 0
     values, index = np.unique(source.rows[possible, 0], return_inverse=True)
     spacing = float(np.median(np.diff(values))) if len(values) > 1 else 1.0
-    return values, np.bincount(index, source.weights[possible]), spacing
+    return values, np.bincount(index, source.weights[possible]).astype(float), spacing
 
 
 def _window(source: Distribution) -> Floats:
@@ -193,7 +194,10 @@ def _window(source: Distribution) -> Floats:
     first, lower, upper, last = np.ravel(source.quantile(np.array([1e-4, 0.1, 0.9, 1 - 1e-4])))
     reach = 2 * (upper - lower) or last - first
     x = np.linspace(max(first, lower - reach), min(last, upper + reach), _LINE_POINTS)
-    return np.unique(first + np.round(x - first)) if source.is_discrete else x
+    if source.is_discrete:
+        return np.unique(first + np.round(x - first))
+    middles: Floats = (x[1:] + x[:-1]) / 2  # a density may have a pole at either end
+    return middles
 
 
 def _area(x: Floats, heights: Floats) -> Mark:
@@ -222,7 +226,7 @@ def _contours(solution: Solution, panel: Panel) -> list[Mark]:
     tracer = contour_generator(x, y, density.reshape(x.shape), line_type=LineType.ChunkCombinedNan)
     marks = []
     for height in _CONTOUR_HEIGHTS:
-        path = np.asarray(tracer.lines(height * np.nanmax(density))[0][0])
+        path = np.asarray(tracer.lines(height * float(np.nanmax(density)))[0][0])
         if path.ndim == 2:
             marks.append(Mark("line", "mixture", _mixture_label(solution), path[:, 0], path[:, 1]))
     return marks

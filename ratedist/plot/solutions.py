@@ -38,11 +38,11 @@ def solution(solution: Solution, *, ax: Axes | None = None) -> Axes:
     panel = portrait([solution])
     ax = axes(ax)
     for mark in (*panel.fixed, *panel.frames[0]):
-        _draw(ax, mark)
+        draw(ax, mark)
     ax.set(xlabel=plain(panel.x_label), ylabel=plain(panel.y_label))
     ax.set(xlim=panel.x_limits, ylim=panel.y_limits)
     if panel.counts_letters:
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, columnspacing=1)
     return ax
 
@@ -83,7 +83,8 @@ def convergence(solution: Solution, *, ax: Axes | None = None, gap: bool = False
     return ax
 
 
-def _draw(ax: Axes, mark: Mark) -> None:
+def draw(ax: Axes, mark: Mark) -> None:
+    """Draw one mark of a source's portrait."""
     colour, label = _COLOUR_OF[mark.role], mark.label
     if mark.shape == "line":
         ax.plot(mark.x, mark.y, color=colour, label=label)

@@ -81,14 +81,16 @@ def of_bottleneck(curve: "BottleneckCurve") -> Story:
         slopes = 1 / curve.betas[chosen] if solutions[0].alpha == 1 else np.full(len(x), np.nan)
     plane = _plane(labels, x, y, slopes, [solution.status for solution in solutions], guide)
     source = Source(table.rows, table.weights)
-    source.names = tuple(f"p({y} | x)" for y in compress(table.column_labels, table.used_columns))
-    names = [str(label) for label in compress(table.row_labels, table.used_rows)]
+    source.names = tuple(
+        f"p({y} | x)" for y in compress(table.column_labels, table.used_columns.flat)
+    )
+    names = [str(label) for label in compress(table.row_labels, table.used_rows.flat)]
     codes = [(s.decoder[:, table.used_columns], s.marginal) for s in solutions]
     clusters = cloud(source, codes, names)
     grids = [channel_grid(s.encoder[table.used_rows], table.weights, names) for s in solutions]
     scenes: list[Panel | HeatMap] = [
         plane,
-        replace(clusters, title="Atoms p(y|t) on the source p(y|x)"),
+        replace(clusters, title="Atoms among the rows p(y|x)"),
         HeatMap("The encoder p(t|x)", "cluster t", "", grids),
     ]
     readings = [_bottleneck_reading(solution, total) for solution in solutions]
@@ -120,7 +122,7 @@ def _plane(
     if short.any():
         fixed.append(Mark("discs", "unproven", "not proven optimal", x[short], y[short]))
     x_limits, y_limits = span(x), span(y, guide.y)
-    frames = []
+    frames: list[list[Mark]] = []
     for across, up, slope in zip(x, y, slopes, strict=True):
         if not math.isfinite(across):
             frames.append([])

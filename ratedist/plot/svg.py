@@ -45,7 +45,8 @@ class _Scale:
     def __call__(self, values: Floats) -> Floats:
         (low, high), (start, end) = self.limits, self.pixels
         with np.errstate(over="ignore"):  # browsers drop a path with a huge coordinate
-            return start + (end - start) * np.clip((values - low) / (high - low), -100, 100)
+            shares: Floats = np.clip((values - low) / (high - low), -100, 100)
+        return start + (end - start) * shares
 
     def ticks(self, *, whole: bool = False) -> tuple[list[tuple[str, float]], str]:
         """Short labels with their places, and what the axis label must add to explain them."""
@@ -56,7 +57,7 @@ class _Scale:
         power = math.floor(math.log10(max(abs(low - offset), abs(high - offset))))
         unit = 1.0 if -2 < power < 4 else 10.0**power
         labels = (f"{round((value - offset) / unit, 6):g}" for value in values)
-        note = f" {-offset:+.15g}" if offset else ""
+        note = f" {'−' if offset > 0 else '+'} {abs(offset):.15g}" if offset else ""
         note += "" if unit == 1 else f", unit {unit:g}"
         return list(zip(labels, self(values), strict=True)), note
 
