@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from ratedist.bottlenecks import sweeps
 from ratedist.bottlenecks.measures import entropy, mutual_information
 from ratedist.bottlenecks.partitions import labels_after, merges
-from ratedist.bottlenecks.sweeps import Rows
+from ratedist.bottlenecks.sweeps import Rows, with_terms
 from ratedist.learning.estimator import best_of, checked_data, checked_size, refuse_entries, warn
 from ratedist.support.arguments import as_choice, as_count, as_number
 from ratedist.support.arrays import Booleans, Floats, Integers
@@ -67,7 +67,7 @@ class SequentialBottleneck(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         prior: str = "uniform",
         n_init: int = 10,
         max_iter: int = 100,
-        tol: float = 0.002,
+        tol: float = 0.004,
         random_state: Any = None,
         n_jobs: int | None = None,
         unit: str = "bits",
@@ -87,9 +87,10 @@ class SequentialBottleneck(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         max_iter, tol = as_count(self.max_iter, "max_iter"), as_number(self.tol, "tol")
         joint, filled = self._weighted_rows(X, reset=True)
         k = _checked_clusters(self.n_clusters, filled, joint.shape[1])
-        self._total = joint[:, [-1]].sum()
+        self._total = joint.data[joint.indptr[1:] - 1].sum()
+        joint.data /= self._total
         best = best_of(
-            partial(_run, joint / self._total, k, max_iter, tol),
+            partial(_run, joint, k, max_iter, tol),
             lambda run: -mutual_information(run.table[:-1]),
             n_init=self.n_init,
             random_state=self.random_state,
@@ -108,10 +109,10 @@ class SequentialBottleneck(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Integers:
         """The cluster that each row would join with the least loss of relevance."""
         joint, filled = self._weighted_rows(X, reset=False)
-        table = np.vstack([self.cluster_centers_.T * self.marginal_, self.marginal_])
+        table = with_terms(np.vstack([self.cluster_centers_.T * self.marginal_, self.marginal_]))
         values, unused = joint.data / self._total, np.empty(0)
         labels = [
-            sweeps.losses(table, joint.indices[start:end], values[start:end], unused).argmin()
+            sweeps.losses(table, joint.indices[start:end], values[start:end], -1, unused).argmin()
             for start, end in zip(joint.indptr[:-1], track(joint.indptr[1:], "rows"), strict=True)
         ]
         return self._with_empty_rows(np.array(labels), filled)
@@ -130,10 +131,10 @@ class SequentialBottleneck(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         values, masses = counts.data, np.add.reduceat(counts.data, starts)
         if as_choice(self.prior, "prior", ("uniform", "counts")) == "uniform":
             values, masses = values / np.repeat(masses, lengths[lengths > 0]), np.ones(len(masses))
-        rows = sparse.csr_array(
-            (values, counts.indices, np.append(starts, len(values))), (len(starts), counts.shape[1])
-        )
-        return sparse.hstack([rows, sparse.csr_array(masses[:, None])], format="csr"), lengths > 0
+        ends, width = counts.indptr[1:][lengths > 0], counts.shape[1]
+        entries = np.insert(values, ends, masses), np.insert(counts.indices, ends, width)
+        indptr = np.append(0, ends) + np.arange(len(ends) + 1)
+        return sparse.csr_array((*entries, indptr), (len(ends), width + 1)), lengths > 0
 
     def _with_empty_rows(self, labels: Integers, filled: Booleans) -> Integers:
         everyone = np.full(len(filled), self.marginal_.argmax())
@@ -180,7 +181,7 @@ def _swept(
     if n >= _COMPILED_ROWS:
         from ratedist.bottlenecks.compiled_sweeps import sweep
     rows = Rows(joint.indptr.astype(np.int64), joint.indices.astype(np.int32), joint.data)
-    state = labels, np.bincount(labels), _table(joint, labels), (leads := np.zeros(n))
+    state = labels, np.bincount(labels), with_terms(_table(joint, labels)), (leads := np.zeros(n))
     for n_iter in track(range(1, max_iter + 1), "sweeps"):
         n_moved = sweep(rows, rng.permutation(n), *state)
         if n_moved <= tol * n:

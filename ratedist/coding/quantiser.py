@@ -3,12 +3,10 @@
 import math
 import warnings
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ratedist.coding.report import Report
 from ratedist.coding.setup import pose
 from ratedist.geometry import registry
 from ratedist.geometry.divergence import Divergence
@@ -24,7 +22,7 @@ from ratedist.support.units import nats_per
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Quantiser(Report):
+class Quantiser:
     """A hard code. Its point (``distortion``, ``rate``) lies on or above the source's R(D).
 
     Attributes
@@ -72,11 +70,6 @@ class Quantiser(Report):
         blocks = np.array_split(rows, min(len(rows), len(rows) * len(levels) // 2**20 + 1))
         costs = (self.divergence.matrix(block, levels) + self._penalties for block in blocks)
         return np.concatenate([block.argmin(axis=1) for block in costs])
-
-    def columns(self) -> dict[str, Any]:
-        d = self._levels.shape[1]
-        names = ["reproduction"] if d == 1 else [f"reproduction_{j}" for j in range(d)]
-        return {**dict(zip(names, self._levels.T, strict=True)), "marginal": self.marginal}
 
     @property
     def _levels(self) -> Floats:

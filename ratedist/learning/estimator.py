@@ -1,5 +1,7 @@
 """What the estimators share: input checks, seeded restarts and their warning."""
 
+import functools
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -113,4 +115,10 @@ def best_of(
     """
     seeds = generator(random_state).integers(2**63, size=as_count(n_init, "n_init"))
     fits = parallel_stream(run, map(np.random.default_rng, seeds), n_jobs)
-    return min(track(fits, "starts", total=len(seeds)), key=loss)
+
+    def better(kept: Fit, fit: Fit) -> Fit:
+        # Runs that reach one answer under different labels differ by rounding alone.
+        old, new = loss(kept), loss(fit)
+        return fit if new < old and not math.isclose(new, old, rel_tol=1e-12) else kept
+
+    return functools.reduce(better, track(fits, "starts", total=len(seeds)))

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ratedist.solvers.cloud import Cloud
-from ratedist.solvers.em import fit_atoms
+from ratedist.solvers.em import fit_atoms, one_fewer
 from ratedist.solvers.free import FreeProblem
 from ratedist.solvers.peaks import find_peaks
 from ratedist.solvers.polish import Fit, polish
@@ -118,7 +118,7 @@ class LimitedProblem(Problem):
             law = with_peaks(cloud, beta, fit, peaks[top, None], heights[top, None])
             trial = self._polished(cloud, beta, *law)
             if len(trial.atoms) > self.n_atoms:
-                trial = self._polished(cloud, beta, *_one_fewer(cloud, trial))
+                trial = self._polished(cloud, beta, *one_fewer(cloud, trial.marginal, trial.atoms))
             if not trial.step.objective < fit.step.objective - self.tol / 100:
                 break
             fit = trial
@@ -148,18 +148,3 @@ def _padded(code: Code, size: int) -> Law:
     marginal, atoms = _law(code)
     index = np.arange(size) % len(atoms)
     return (marginal / np.bincount(index))[index], atoms[index]
-
-
-def _one_fewer(cloud: Cloud, fit: Fit) -> Law:
-    """Merge the pair of atoms that loses the least Bregman information."""
-    marginal, atoms, between = fit.marginal.copy(), fit.atoms.copy(), cloud.divergence.between
-    best = []
-    for i in range(1, len(atoms)):
-        share = marginal[i] / (marginal[i] + marginal[:i])
-        means = atoms[:i] + share[:, None] * (atoms[i] - atoms[:i])
-        losses = marginal[i] * between(atoms[i], means) + marginal[:i] * between(atoms[:i], means)
-        j = int(losses.argmin())
-        best.append((losses[j], i, j, means[j].copy()))
-    _, i, j, mean = min(best)
-    marginal[j], atoms[j] = marginal[i] + marginal[j], np.clip(mean, cloud.low, cloud.high)
-    return np.delete(marginal, i), np.delete(atoms, i, axis=0)

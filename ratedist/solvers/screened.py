@@ -11,6 +11,7 @@ from ratedist.support.pool import in_threads
 
 _PART = 2**13  # points in a thread's task; fixed, so that sums round alike for any thread count
 _MAX_PARTS = 64
+_UNDERFLOW = 1e-150  # what a norm may lose when its squares vanish
 _MAX_PAIRED = 1024  # centres whose movements are compared pair by pair
 _RESIDUE = 1e-5  # a running sum this far below its peak has lost too many digits
 _CANCELLED = 1e-5  # likewise an inertia this far below the values of φ that it came from
@@ -35,6 +36,9 @@ class ScreenedCells(Cells):
         self._parts = [Part(*(a[i : i + length] for a in whole)) for i in range(0, n, length)]
         self._frame = _frame(sample)
         in_threads(lambda part: screening.cast_shadow(part, self._frame), self._parts)
+        self._unit = (
+            0.0  # of the scores: set at first use, to keep them in single precision's range
+        )
         self._totals, self._peaks = np.zeros((2, k, d + 1))
         self.sums, self.masses = self._totals[:, :-1], self._totals[:, -1]
         self._centres, self._slopes, self._offsets = np.zeros((k, d)), np.zeros((k, d)), np.zeros(k)
@@ -48,7 +52,9 @@ class ScreenedCells(Cells):
         )
         penalties = np.zeros(self.k) if penalties is None else penalties
         natural = divergence.natural(centres, anchor)
-        scores = self._scores(natural / scale, divergence.between(anchor, centres) + penalties)
+        offsets = divergence.between(anchor, centres) + penalties
+        self._unit = self._unit or _typical(offsets)
+        scores = self._scores(natural / self._unit / scale, offsets / self._unit)
         self._centres, self._slopes, self._offsets = centres, scores.slopes, scores.offsets
 
         def update(part: Part) -> Floats:
@@ -63,14 +69,14 @@ class ScreenedCells(Cells):
         changes = self._add(in_threads(update, self._parts))
         masses = changes[:, -1]
         sums = changes[:, :-1] + masses[:, None] * (origin - anchor)
-        return max(float(np.vdot(sums, natural) - masses @ scores.offsets), 0.0)
+        return max(float(np.vdot(sums, natural) - masses @ offsets), 0.0)
 
     def _scores(self, slopes: Floats, offsets: Floats) -> Scores:
         k, d = slopes.shape
         tiled = np.zeros((k + -k % TILE, d + -d % TILE), np.float32)
         tiled[:k, :d] = slopes
         shifts = offsets - self._offsets
-        turns = _widest_gaps(slopes - self._slopes)
+        turns = _widest_gaps(slopes - self._slopes) + _UNDERFLOW
         norms = np.sqrt(np.einsum("jc,jc->j", slopes, slopes))
         return Scores(slopes, offsets, norms, tiled, shifts - shifts.min(), turns)
 
@@ -126,6 +132,11 @@ def _frame(sample: Sample) -> Floats:
     anchor = sample.interior.clip(np.where(inside, median, few.mean(axis=0)))
     spread = np.abs(few - anchor).mean(axis=0)
     return np.array([anchor, 1 / np.where(spread > 1e-300, spread, 1)])
+
+
+def _typical(values: Floats) -> float:
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    return float(np.median(sizes)) if len(sizes) else 1.0
 
 
 def _widest_gaps(vectors: Floats) -> Floats:

@@ -74,8 +74,9 @@ def update(part: Part, scores: Scores, frame: Floats, origin: Floats, changes: F
     for i in rows:
         if not part.leads[i] > 0:
             part.labels[i], part.leads[i] = _rescore(part.points[i], frame, scores)
-            doubtful[count] = i
-            count += not part.leads[i] > 0
+            if not part.leads[i] > 0:
+                part.labels[i], doubtful[count] = part.counted[i], i
+                count += 1
     transfer(part, rows, origin, changes)
     return doubtful[:count]
 
