@@ -24,8 +24,8 @@ from ratedist.support.units import nats_per
 _FARTHEST = 950  # octaves from a slope of 1
 _SCANNED = 64
 _GRID = 0.25  # octaves between the slopes that all values of D share
-_STENCIL = np.arange(-2, 3)
-_TO_QUARTIC = np.linalg.inv(np.vander(_STENCIL))
+_STENCIL = np.arange(-4, 5)
+_FIT, _INNER_FIT = (np.linalg.inv(np.vander(nodes)) for nodes in (_STENCIL, _STENCIL[1:-1]))
 
 
 def shannon_bregman_bound(
@@ -107,9 +107,9 @@ class _Envelope:
             return line(u)
         heights = np.array([line(u + _GRID * k) for k in _STENCIL])
         if np.isfinite(heights).all():
-            offset, expected = _summit(heights)
-            if abs(line(u + _GRID * offset) - expected) < 1e-6:
-                return max(line(u), line(u + _GRID * offset))
+            height, doubt = _summit(heights - line(u))
+            if doubt < 1e-8 * max(abs(line(u)), 1):
+                return line(u) + max(height - doubt, 0.0)
         for halvings in range(1, 36):  # at a kink
             u = max(u, u - _GRID / 2**halvings, u + _GRID / 2**halvings, key=line)
         return line(u)
@@ -125,11 +125,11 @@ class _Envelope:
 
 
 def _summit(heights: Floats) -> tuple[float, float]:
-    """Where the quartic through five heights peaks, near the middle one, and how high."""
-    a, b, c, d, e = (_TO_QUARTIC @ heights).tolist()
-    t = 0.0
-    for _ in range(4):
-        bend = (12 * a * t + 6 * b) * t + 2 * c
-        if bend < 0:
-            t = min(max(t - (((4 * a * t + 3 * b) * t + 2 * c) * t + d) / bend, -1), 1)
-    return t, (((a * t + b) * t + c) * t + d) * t + e
+    """The peak of the polynomial through the heights, and how far one of lower degree is from it."""
+    polynomial = _FIT @ heights
+    slope, t = np.polyder(polynomial), 0.0
+    for _ in range(3):
+        if (bend := np.polyval(np.polyder(slope), t)) < 0:
+            t = min(max(t - np.polyval(slope, t) / bend, -1), 1)
+    height = float(np.polyval(polynomial, t))
+    return height, abs(height - float(np.polyval(_INNER_FIT @ heights[1:-1], t)))

@@ -11,6 +11,7 @@ import numpy as np
 
 from ratedist.geometry.divergence import Divergence
 from ratedist.solvers.free import FreeProblem
+from ratedist.solvers.supremum import Goal
 from ratedist.sources.line import Line
 from ratedist.sources.points import Source
 from ratedist.sources.quadrature import fine_panels
@@ -18,14 +19,14 @@ from ratedist.support.arrays import Floats, Integers
 
 _SLACK = 1e-3  # nats given away in the supremum
 _CENTRES = 512
-_MAX_NODES = 20_000
-_LEFT_OUT = 1e-5
+_MAX_WIDTHS = 1500
+_LEFT_OUT = 1e-4
 
 
 def _certified(problem: FreeProblem, gamma: float, log_g: Floats) -> float:
     """H + E log g − log sup Σ g·exp(−γd), for a guess at each point of the problem's cloud."""
     p = problem.cloud.weights
-    ceiling = problem.prover.bound([gamma], log_g[None], -math.inf, _SLACK).bounds[0]
+    ceiling = problem.supremum(gamma, log_g, Goal(-math.inf, _SLACK)).bounds[0]
     return float(p @ (log_g - np.log(p)) - ceiling)
 
 
@@ -82,12 +83,10 @@ class DensityRecipe:
     def value(self, gamma: float) -> float:
         """F_L at this slope, or −∞ if that would take too many nodes."""
         try:
-            panels, is_left_out = fine_panels(self.line, gamma, _LEFT_OUT, [])
+            panels, is_left_out = fine_panels(self.line, gamma, _LEFT_OUT, [], _MAX_WIDTHS)
         except ValueError:
             return -math.inf
         used = (panels.weights > 0) & ~is_left_out[:, None]
-        if used.sum() > _MAX_NODES:
-            return -math.inf
         x, index = np.unique(panels.nodes[used], return_inverse=True)
         weights = np.bincount(index, panels.weights[used])
         sizes = np.bincount(index, panels.weights[used] / panels.densities[used])

@@ -16,7 +16,7 @@ from ratedist.sources.points import Source
 from ratedist.sources.tails import Tail, core_share, heavy_tails
 from ratedist.support.arrays import Booleans, Floats, Integers
 
-MAX_WIDTHS = 10_000  # of the kernel, across the part of the source that is coded atom by atom
+_MAX_WIDTHS = 10_000  # of the kernel, across the part of the source that is coded atom by atom
 
 _FINE_LENGTH = 1.5  # of a panel, in kernel widths
 _CELL_ORDER = 8
@@ -69,7 +69,9 @@ def quadrature(line: Line, beta: float, accuracy: float) -> Quadrature:
     return Quadrature(with_lumps(*few), with_lumps(x, weights), lumps, tails, panels)
 
 
-def fine_panels(line: Line, beta: float, dust: float, tails: list[Tail]) -> tuple[Panels, Booleans]:
+def fine_panels(
+    line: Line, beta: float, dust: float, tails: list[Tail], limit: int = _MAX_WIDTHS
+) -> tuple[Panels, Booleans]:
     """Panels that resolve the kernel, but for the thinnest, whose mass is at most ``dust``."""
     panels = line.panels
     while True:
@@ -80,9 +82,9 @@ def fine_panels(line: Line, beta: float, dust: float, tails: list[Tail]) -> tupl
         is_dust = np.empty(len(masses), dtype=bool)
         is_dust[order] = np.cumsum(masses[order]) <= dust
         long = (lengths > _FINE_LENGTH) & ~is_dust & panels.is_divisible
-        if np.minimum(lengths, np.where(long, _FINE_LENGTH, 12))[~is_dust].sum() > MAX_WIDTHS:
+        if np.minimum(lengths, np.where(long, _FINE_LENGTH, _MAX_CELL))[~is_dust].sum() > limit:
             raise ValueError(
-                f"at beta={beta:.3g}, source {line.distribution!r} spans over {MAX_WIDTHS:,} "
+                f"at beta={beta:.3g}, source {line.distribution!r} spans over {limit:,} "
                 "widths of the kernel, too many to code: ask for a lower rate, or use "
                 "rd.shannon_bregman_bound, which R(D) approaches at high rates"
             )

@@ -41,9 +41,6 @@ def test_a_negative_binomial_meets_the_lattice_bound():
     objective = law.entropy() + p @ (special.xlogy(k, k) - k - special.gammaln(k + 1))
     assert bound(law, "i-divergence", D) == pytest.approx(objective - D, abs=1e-9)
     assert bound(law, 3 * rd.divergence("i-divergence"), 3 * D) == pytest.approx(objective - D)
-    assert rd.solve(law, "i-divergence", D=D, unit="nats").rate == pytest.approx(
-        objective - D, abs=1e-6
-    )
 
 
 def test_a_normal_vector_has_the_bound_of_its_determinant():

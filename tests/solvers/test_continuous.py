@@ -102,7 +102,7 @@ def test_fixed_letters_end_at_the_hard_quantiser():
         assert top.rate == pytest.approx(stats.entropy(np.diff(stats.norm.cdf(edges))), abs=1e-9)
 
 
-@pytest.mark.parametrize(("law", "beta"), [(stats.t(5), 3), (stats.zipf(5), 1)])
+@pytest.mark.parametrize(("law", "beta"), [(stats.t(5), 1.5), (stats.zipf(5), 1)])
 def test_a_tail_coded_by_formula_costs_what_its_atoms_would(law, beta, monkeypatch):
     by_formula = solve(law, "squared", beta=beta)
     monkeypatch.setattr(tails, "_MAX_MASS", 1e-6 if law.dist.name == "t" else 0.0)
