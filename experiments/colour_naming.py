@@ -64,10 +64,10 @@ def draw(frontier, scores, path):
     figure, (plane, spread) = panels(2)
     frontier.plot(plane)
     plane.scatter(scores.complexity, scores.accuracy, s=6, color=COLOURS[1], label="languages")
-    plane.set_ylabel("Accuracy I(T;Y) (bits)")
+    plane.set_ylabel("accuracy I(T;Y) (bits)")
     legend(plane, loc="lower right", bbox_to_anchor=(0.95, 0))
     spread.scatter(scores.efficiency_loss, scores.gnid, s=12, color=COLOURS[1])
-    spread.set(xlabel="Efficiency loss (bits)", ylabel="gNID to the optimal encoder")
+    spread.set(xlabel="efficiency loss (bits)", ylabel="gNID to the optimal encoder")
     spread.set(xlim=(0, None), ylim=(0, None))
     figure.savefig(path, dpi=160)
 

@@ -43,7 +43,7 @@ class Generalised:
         if self.alpha == 0 and n <= partitions.MAX_EXHAUSTED_ROWS:
             labels = partitions.best_partition(self.joint, 1 / beta, self.max_clusters)
             return replace(self._descend(beta, _one_hot(labels)), gap=0.0, converged=True)
-        soft = self._assign(beta, ordinary.marginal, np.asarray(ordinary.atoms), 1.0)[0]
+        soft = self._assignment(ordinary, 1.0)
         hard = [soft.argmax(axis=0)]
         if n <= partitions.MAX_MERGED_ROWS:
             hard.append(partitions.best_level(self.joint, 1 / beta, self.max_clusters))
@@ -53,46 +53,36 @@ class Generalised:
         best = min(codes, key=lambda code: code.objective)
         return replace(best, gap=max(best.objective - ordinary.objective + ordinary.gap, 0.0))
 
-    def encoder(self, code: Code) -> Floats:
-        """p(t|x) ∝ (p(t)·exp(−βd))^(1/α), with a row for each point."""
-        return self._assign(code.beta, code.marginal, np.asarray(code.atoms), self.alpha)[0].T
+    def encoder(self, code: Code, rows: Floats) -> Floats:
+        """p(t|x) ∝ (p(t)·exp(−βd))^(1/α), for each of the ``rows`` p(y|x)."""
+        distortions = self.cloud.divergence.matrix(rows, np.asarray(code.atoms)).T
+        return _assign(code.beta, code.marginal, distortions, self.alpha)[0].T
 
-    def _assign(
-        self, beta: float, marginal: Floats, atoms: Floats, alpha: float
-    ) -> tuple[Floats, float]:
-        """The best assignment to these clusters, and a bound on its objective."""
-        logits = quiet_log(marginal)[:, None] - beta * self.cloud.distortions(atoms, beta)
-        best = logits.max(axis=0)
-        if alpha == 0:
-            assignment = _one_hot(logits.argmax(axis=0), len(marginal))
-        else:
-            with np.errstate(over="ignore"):
-                assignment, log_z = soft_assign((logits - best) / alpha)
-            best += alpha * log_z
-        return assignment, -float(self.cloud.weights @ best)
+    def _assignment(self, code: Code, alpha: float) -> Floats:
+        distortions = self.cloud.distortions(np.asarray(code.atoms), code.beta)
+        return _assign(code.beta, code.marginal, distortions, alpha)[0]
 
     def _descend(self, beta: float, assignment: Floats) -> Code:
         """Alternate centroids and assignments until the objective stops falling."""
-        objective, fall, steps = math.inf, math.inf, 0
+        objective, steps, converged = math.inf, 0, False
         used = assignment.max(axis=1) > _EMPTY
-        while steps < self.max_steps and not (
-            fall <= _SETTLED * (1 + objective) < math.inf and used.all()
-        ):
+        while steps < self.max_steps and not converged:
             marginal, atoms = self.cloud.centroids(assignment[used])
-            assignment, lower = self._assign(beta, marginal, atoms, self.alpha)
+            distortions = self.cloud.distortions(atoms, beta)
+            assignment, costs = _assign(beta, marginal, distortions, self.alpha)
             used = assignment.max(axis=1) > _EMPTY
-            objective, fall, steps = lower, objective - lower, steps + 1
+            before, objective, steps = objective, float(self.cloud.weights @ costs), steps + 1
+            converged = before - objective <= _SETTLED * (1 + objective) and bool(used.all())
         pairs = assignment * self.cloud.weights
         noise = entropy(pairs) - entropy(self.cloud.weights)
         rate = entropy(pairs.sum(axis=1)) - self.alpha * noise
-        distortion = float(pairs[pairs > 0] @ self.cloud.distortions(atoms, beta)[pairs > 0])
-        converged = steps < self.max_steps
+        distortion = float(pairs[pairs > 0] @ distortions[pairs > 0])
         return Code(beta, marginal, atoms, rate, distortion, objective, math.inf, converged, steps)
 
     def _merged(self, code: Code) -> Code:
         """Join clusters while that helps: the iteration alone never does."""
         while 1 < len(code.marginal) <= partitions.MAX_MERGED_ROWS:
-            assignment = self.encoder(code).T
+            assignment = self._assignment(code, self.alpha)
             price = (1 - self.alpha) / code.beta
             steps = partitions.merges(assignment @ self.joint, price)
             for kept, absorbed, _ in islice(steps, _MERGES_TRIED):
@@ -105,6 +95,19 @@ class Generalised:
             else:
                 break
         return code
+
+
+def _assign(
+    beta: float, marginal: Floats, distortions: Floats, alpha: float
+) -> tuple[Floats, Floats]:
+    """The best assignment to given clusters, and each point's share of the objective."""
+    with np.errstate(over="ignore"):
+        logits = np.maximum(quiet_log(marginal)[:, None] - beta * distortions, -1e300)
+        best = logits.max(axis=0)
+        if alpha == 0:
+            return _one_hot(logits.argmax(axis=0), len(marginal)), -best
+        assignment, log_z = soft_assign((logits - best) / alpha)
+    return assignment, -best - alpha * log_z
 
 
 def _one_hot(labels: Integers, n_clusters: int = 0) -> Floats:

@@ -1,7 +1,7 @@
 """A bottleneck's input, checked and turned into rate–distortion with KL on the rows p(y|x)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ from ratedist.bottlenecks.table import JointTable, as_table
 from ratedist.coding.slopes import sweep
 from ratedist.geometry.entropies import KullbackLeibler
 from ratedist.solvers.annealing import AnnealedProblem
+from ratedist.solvers.limited import LimitedProblem
 from ratedist.solvers.problem import Code, Problem
 from ratedist.support.arguments import as_count, as_number
 from ratedist.support.arrays import Floats
@@ -36,8 +37,6 @@ class BottleneckSetting:
         """The ordinary bottleneck, whose F is the objective plus β·I(X;Y)."""
         if self.n_clusters is None or self.n_clusters >= len(self.table.rows):
             return self._free
-        from ratedist.solvers.limited import LimitedProblem
-
         return LimitedProblem(self._free, self.n_clusters)
 
     def sweep(self, betas: Sequence[float], progress: bool | None) -> list[Code]:
@@ -50,16 +49,12 @@ class BottleneckSetting:
 
     def finish(self, code: Code) -> Code:
         """The answer at the slope of one of the problem's codes."""
-        if 0 < code.beta < np.inf:
-            code = replace(code, gap=min(code.gap, max(code.objective - self._floor(code.beta), 0)))
-            if self.alpha < 1:
-                return self._generalised.solve(code)
-        return code
+        return self._generalised.solve(code) if self._is_generalised(code) else code
 
     def encoder(self, code: Code) -> Floats:
         """p(t|x) for a finished code, with a row for every x. An empty row gets p(t)."""
-        if self.alpha < 1 and 0 < code.beta < np.inf:
-            used = self._generalised.encoder(code)
+        if self._is_generalised(code):
+            used = self._generalised.encoder(code, self.table.rows)
         else:
             used = self.problem.channel(code)
         encoder = np.empty((self.table.shape[0], used.shape[1]))
@@ -67,9 +62,9 @@ class BottleneckSetting:
         encoder[~self.table.used_rows] = self.table.weights @ used
         return encoder
 
-    def _floor(self, beta: float) -> float:
-        """A lower bound on F in any dimension, from I(T;Y) ≤ min(I(X;Y), contraction·I(X;T))."""
-        return self.table.information * beta / max(1.0, beta * self.table.contraction)
+    def _is_generalised(self, code: Code) -> bool:
+        """At either end of the curve the encoder is hard, and so the same for every α."""
+        return self.alpha < 1 and 0 < code.beta < np.inf
 
     @cached_property
     def _free(self) -> AnnealedProblem:

@@ -1,5 +1,6 @@
 """The front door for one point of a bottleneck curve."""
 
+import math
 from typing import Any
 
 from ratedist.bottlenecks.setup import BottleneckSetting, pose_bottleneck
@@ -84,15 +85,14 @@ def code_at(
         )
     if target == "complexity":
         return at_rate(problem, value * nats, known)
-    loss = setting.table.information - value * nats
-    if loss < problem.least_distortion - _ROUNDING:
-        most = (setting.table.information - problem.least_distortion) / nats
-        limit = (
-            "I(X;Y)" if loss < -_ROUNDING else f"the most found with {setting.n_clusters} clusters"
-        )
-        most = setting.table.information / nats if loss < -_ROUNDING else most
+    information = setting.table.information
+    least = problem.solve(math.inf).distortion
+    if value * nats > information - least + _ROUNDING:
+        limit = f"the most found with {setting.n_clusters} clusters" if least else "I(X;Y)"
         raise ValueError(
-            f"relevance={value:.12g} is above {limit}, {most:.12g} {setting.unit}: ask for at most "
-            "that"
+            f"relevance={value:.12g} is above {limit}, {(information - least) / nats:.12g} "
+            f"{setting.unit}: ask for at most that"
         )
-    return at_distortion(problem, max(loss, problem.least_distortion), known)
+    if value == 0:
+        return problem.solve(0.0)
+    return at_distortion(problem, max(information - value * nats, least), known)

@@ -93,11 +93,6 @@ class JointTable:
         return entropy(self.weights)
 
     @cached_property
-    def contraction(self) -> float:
-        """A bound on I(T;Y)/I(X;T): the chance of Y depending on X at all (Doeblin's bound)."""
-        return max(0.0, 1 - float(self.rows.min(axis=0).sum()))
-
-    @cached_property
     def correlation(self) -> float:
         """The maximal correlation of X and Y. One cluster is unstable above β = 1/correlation²."""
         marginal = self.probabilities.sum(axis=0)[self.used_columns]

@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 
 from ratedist.bottlenecks.curve import BottleneckCurve
 from ratedist.bottlenecks.solution import BottleneckSolution
-from ratedist.plot.style import COLOURS, GUIDE, SHADE, axes, legend, next_line, plain
+from ratedist.plot.style import COLOURS, GUIDE, SHADE, axes, legend, next_line, plain, require
 from ratedist.support.units import nats_per
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def information_plane(
     baseline : ShuffleBaseline, optional
         Show the mean and the range of the shuffles.
     """
-    _require(curve, BottleneckCurve, "bottleneck_curve")
+    require(curve, "curve", BottleneckCurve)
     ax, order = axes(ax), np.argsort(curve.complexities)
     complexities, relevances = curve.complexities[order], curve.relevances[order]
     style = next_line(ax)
@@ -61,8 +61,8 @@ def information_plane(
         top, right = np.array([curve.table.information, curve.table.entropy]) / nats_per(curve.unit)
         outline = ([0, top, right, right], [0, top, top, 0])
         ax.plot(*outline, ":", color=GUIDE, linewidth=1.2, label="bounds: I(X;Y) and H(X)")
-    ax.set_xlabel(f"Complexity I(X;T) ({curve.unit})")
-    ax.set_ylabel(f"Relevance I(T;Y) ({curve.unit})")
+    ax.set_xlabel(f"complexity I(X;T) ({curve.unit})")
+    ax.set_ylabel(f"relevance I(T;Y) ({curve.unit})")
     ax.set_xlim(left=0, auto=True)
     ax.set_ylim(bottom=0, auto=True)
     legend(ax, loc="best")
@@ -71,13 +71,13 @@ def information_plane(
 
 def encoder(solution: BottleneckSolution, *, ax: Axes | None = None) -> Axes:
     """Draw p(t|x) as a heat map, with a row for each x and a column for each cluster."""
-    _require(solution, BottleneckSolution, "bottleneck")
+    require(solution, "solution", BottleneckSolution)
     ax = axes(ax)
     image = ax.imshow(solution.encoder, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     ax.figure.colorbar(image, ax=ax, label="p(t|x)")
     _label(ax.xaxis, range(solution.n_clusters))
     _label(ax.yaxis, solution.table.row_labels)
-    ax.set(xlabel="Cluster t", ylabel="x", title=f"β = {solution.beta:.4g}")
+    ax.set(xlabel="cluster t", ylabel="x", title=f"β = {solution.beta:.4g}")
     return ax
 
 
@@ -87,7 +87,7 @@ def simplex(solution: BottleneckSolution, *, ax: Axes | None = None) -> Axes:
     Each value of Y is a corner of a regular polygon. With more than three, the picture is a
     projection, in which different distributions can coincide.
     """
-    _require(solution, BottleneckSolution, "bottleneck")
+    require(solution, "solution", BottleneckSolution)
     ax, table = axes(ax), solution.table
     names = [
         name for name, used in zip(table.column_labels, table.used_columns, strict=True) if used
@@ -114,11 +114,6 @@ def simplex(solution: BottleneckSolution, *, ax: Axes | None = None) -> Axes:
     ax.set_axis_off()
     legend(ax, loc="lower center", ncols=2)
     return ax
-
-
-def _require(result: object, kind: type, maker: str) -> None:
-    if not isinstance(result, kind):
-        raise TypeError(f"this figure needs the result of rd.{maker}, not {type(result).__name__}")
 
 
 def _mark_transitions(ax: Axes, curve: BottleneckCurve, colour: str) -> None:

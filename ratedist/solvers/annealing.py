@@ -13,13 +13,17 @@ from itertools import compress, pairwise
 import numpy as np
 
 from ratedist.solvers.batch import Batch, midpoints
-from ratedist.solvers.free import MAX_ATOMS, FreeProblem
+from ratedist.solvers.cloud import Cloud
+from ratedist.solvers.cover import MAX_ATOMS
+from ratedist.solvers.free import FreeProblem
 from ratedist.solvers.problem import Code
+from ratedist.solvers.supremum import Goal
 from ratedist.support.arrays import Floats
 from ratedist.support.progress import track
 from ratedist.support.threads import one_blas_thread
 
-_STEEPEST = 1e5  # above this slope, x·log y keeps too few digits of βd
+_ROUNDING = 1e-13  # of F in a batch, for each unit of β
+_DIGITS = 1e-2  # the share of the tolerance that this may take; steeper slopes go one by one
 _GROUP = 12_000  # entries of the arrays of one batch
 _TALL = 400  # points, above which an atom for each is too costly a start in few dimensions
 _NEWTON_COLUMNS = 40
@@ -27,7 +31,6 @@ _NEWTON_CELLS = 1000  # of a table whose every slope is finished by Newton's met
 _ROUGH = 1e-4  # a tolerance from which that finish is left out
 _SEARCH_WORK = 1e6  # seeds × points × columns, at one slope
 _SEARCHES = 10
-DEBUG = False
 _PEAK = 2e-4  # log c from which a peak is tried as an atom
 _NEW_ATOMS = 4
 _TIE = 1e-10  # objectives closer than this are equal
@@ -37,14 +40,26 @@ class AnnealedProblem(FreeProblem):
     """A free problem whose points sum to 1, and whose divergence is KL."""
 
     def solve(self, beta: float, start: Code | None = None, *, prove: bool = True) -> Code:
-        if 0 < beta <= 1:  # relevance never exceeds complexity
-            return replace(self._single_atom(beta), gap=0.0)
+        if beta < np.inf and beta * self._contraction <= 1:
+            return self._bounded(self.single_atom(beta))
+        if beta < np.inf and self._is_straight:
+            top = super().solve(np.inf)
+            return self.mix(top, top, 0.0, beta, prove=False)
         if self._is_tall or not self._anneals(beta) or self.prover.chart is not None:
             return super().solve(beta, start, prove=prove)
         with one_blas_thread():
             roots = _roots(start) if start and beta <= start.beta < np.inf else self._identity
             codes = self._descended(np.array([beta]), roots[:, None])
             return next(self._finished(self._searched(codes), progress=False))
+
+    def mix(self, first: Code, second: Code, share: float, beta: float, *, prove: bool) -> Code:
+        code = super().mix(first, second, share, beta, prove=prove and not self._is_straight)
+        return self._bounded(code)
+
+    def channel(self, code: Code) -> Floats:
+        if not (self._anneals(code.beta) and self._batch.is_wide):
+            return super().channel(code)
+        return self._as_given.assign(np.array([code.beta]), _stacked([code]))[1][:, 0].T
 
     def sweep(self, betas: Sequence[float], progress: bool | None = False) -> Iterator[Code]:
         if self._is_tall:
@@ -62,29 +77,39 @@ class AnnealedProblem(FreeProblem):
         return self.cloud.size > _TALL and self.cloud.dimension <= _NEWTON_COLUMNS
 
     def _anneals(self, beta: float) -> bool:
-        return 1 < beta <= _STEEPEST and 1 < self.cloud.size <= MAX_ATOMS
+        is_open = (
+            beta * self._contraction > 1
+            and beta * _ROUNDING <= _DIGITS * min(self.tol, _ROUGH)
+            and not self._is_straight
+        )
+        return is_open and self.cloud.size <= MAX_ATOMS
 
     @cached_property
     def _batch(self) -> Batch:
         return Batch(self.cloud)
 
+    @cached_property
+    def _as_given(self) -> Batch:
+        return Batch(Cloud(self.points, self.weights, self.divergence))
+
     @property
     def _identity(self) -> Floats:
         return np.sqrt(self._batch.joint)
 
-    def _single_atom(self, beta: float) -> Code:
-        objective = beta * self.information
-        return Code(
-            beta,
-            np.ones(1),
-            self.cloud.mean[None],
-            0.0,
-            self.information,
-            objective,
-            objective,
-            True,
-            0,
-        )
+    @cached_property
+    def _contraction(self) -> float:
+        """Doeblin's bound on I(T;Y)/I(X;T): the chance that Y depends on X at all."""
+        return 1 - float(self.cloud.points.min(axis=0).sum())
+
+    def _bounded(self, code: Code) -> Code:
+        """Use I(T;Y) ≤ min(I(X;Y), contraction·I(X;T)), which holds in any dimension."""
+        floor = self.information * code.beta / max(1.0, code.beta * self._contraction)
+        return replace(code, gap=min(code.gap, max(code.objective - floor, 0.0)))
+
+    @cached_property
+    def _is_straight(self) -> bool:
+        """Whether the whole curve meets that bound. Then c is flat, and would defeat the boxes."""
+        return super().solve(np.inf).rate * self._contraction <= self.information * (1 + 1e-13)
 
     def _downwards(self, betas: Sequence[float]) -> Iterator[tuple[Code, bool]]:
         """The code at each falling slope, and whether a search had to mend it."""
@@ -125,8 +150,6 @@ class AnnealedProblem(FreeProblem):
             log_z = self._batch.assign(betas, stack)[2]
             peaks, heights = self._batch.climb(betas, log_z, self._seeds(betas, stack, search))
             rising = heights.max(axis=0) > _PEAK
-            if DEBUG and heights.max() > 2e-5:
-                print(betas, heights.max(axis=0), heights.argmax(axis=0))
             if not rising.any():
                 break
             best = np.argsort(-heights, axis=0)[:_NEW_ATOMS], np.arange(len(open_))
@@ -134,8 +157,6 @@ class AnnealedProblem(FreeProblem):
             starts = np.concatenate([stack, np.sqrt(weights[..., None] * peaks[best])])
             open_, rivals = open_[rising], self._descended(betas[rising], starts[:, rising])
             gains = np.array([codes[i].objective for i in open_]) - [r.objective for r in rivals]
-            if DEBUG:
-                print("   gain", gains)
             for i, rival in compress(zip(open_, rivals, strict=True), gains > 0):
                 codes[i] = replace(rival, n_iter=rival.n_iter + codes[i].n_iter)
             open_ = open_[gains > self._accuracy]
@@ -165,10 +186,9 @@ class AnnealedProblem(FreeProblem):
         objectives, posterior, _ = self._batch.assign(betas, roots)
         pooled, weights = roots * roots, self.cloud.weights
         masses, outputs = pooled.sum(axis=-1), posterior @ weights
-        marginals = masses / masses.sum(axis=0)
         noise = -np.einsum("tbx,tbx->bx", posterior, np.log(posterior + 1e-300)) @ weights
         rates = -(outputs * np.log(outputs + 1e-300)).sum(axis=0) - noise
-        costs = -(outputs * np.log(marginals + 1e-300)).sum(axis=0) - noise
+        costs = -(outputs * np.log(masses + 1e-300)).sum(axis=0) - noise
         codes = []
         for i, (beta, objective) in enumerate(
             zip(betas.tolist(), objectives.tolist(), strict=True)
@@ -176,7 +196,7 @@ class AnnealedProblem(FreeProblem):
             used = masses[:, i] > 0
             code = Code(
                 beta,
-                marginals[used, i],
+                masses[used, i],
                 pooled[used, i] / masses[used, i, None],
                 max(float(rates[i]), 0.0),
                 max(float(objective - costs[i]) / beta, 0.0),
@@ -185,11 +205,9 @@ class AnnealedProblem(FreeProblem):
                 bool(ends.converged[i]),
                 int(ends.n_steps[i]),
             )
-            if objective > beta * (self.information - 1e-13):
-                code = replace(
-                    self._single_atom(beta), converged=code.converged, n_iter=code.n_iter
-                )
-            codes.append(code)
+            if objective > beta * (self.information - _ROUNDING):
+                code = replace(self.single_atom(beta), converged=code.converged, n_iter=code.n_iter)
+            codes.append(self._bounded(code))
         return codes
 
     def _finished(self, codes: list[Code], progress: bool | None) -> Iterator[Code]:
@@ -199,21 +217,22 @@ class AnnealedProblem(FreeProblem):
             self.cloud.dimension <= _NEWTON_COLUMNS and self.cloud.points.size <= _NEWTON_CELLS
         )
         polish = self.tol < _ROUGH and (is_provable or is_small)
-        if codes and is_provable and not polish:
-            codes = self._proven_together(codes)
-        for code in track(codes, "proofs", enabled=progress):
+        unproven = [code for code in codes if code.gap > self.tol]
+        proven = self._proven_together(unproven) if unproven and is_provable and not polish else {}
+        for found in track(codes, "proofs", enabled=progress):
+            code = proven.get(found, found)
             unfinished = polish or (is_provable and code.gap > self.tol)
             yield FreeProblem.solve(self, code.beta, code) if unfinished else code
 
-    def _proven_together(self, codes: list[Code]) -> list[Code]:
+    def _proven_together(self, codes: list[Code]) -> dict[Code, Code]:
         betas = np.array([code.beta for code in codes])
         log_weights = np.log(self.cloud.weights) - self._batch.assign(betas, _stacked(codes))[2]
-        found = self.prover.bound(betas, log_weights, 0.95 * self.tol, 0.05 * self.tol, rough=0.5)
-        gaps = np.maximum(found.bounds, 0) + 1e-13 * betas
-        return [
-            replace(code, gap=min(float(gap), code.gap))
-            for code, gap in zip(codes, gaps, strict=True)
-        ]
+        found = self.prover.bound(
+            betas, log_weights, Goal(0.95 * self.tol, 0.0, hopeless=0.95 * self.tol)
+        )
+        gaps = np.maximum(found.bounds, 0) + _ROUNDING * betas
+        pairs = zip(codes, gaps.tolist(), strict=True)
+        return {code: replace(code, gap=min(gap, code.gap)) for code, gap in pairs}
 
 
 def _roots(code: Code) -> Floats:

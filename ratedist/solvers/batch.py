@@ -115,6 +115,7 @@ class Batch:
         pooled = _times(posterior, self.joint).swapaxes(0, 1)
         close = _overlaps(pooled) >= 1 - _CLOSE / 4 / betas[:, None, None]
         merged = (close.argmax(axis=-1)[:, None] == np.arange(len(roots))[:, None]) @ pooled
+        merged /= merged.sum(axis=(1, 2), keepdims=True)
         empty = ~merged.any(axis=-1)
         order = np.argsort(empty, kind="stable")[:, : (~empty).sum(axis=-1).max()]
         return np.sqrt(merged[np.arange(len(betas)), order.T])
@@ -132,7 +133,7 @@ class Batch:
     def _assign(
         self, betas: Floats, roots: Floats, products: "_Products", held: Floats | None = None
     ) -> tuple[Floats, Floats, Floats]:
-        """The weights need not sum to 1: the objective adds their sum, and so is least if they do."""
+        """The weights need not sum to 1: F plus their sum, less 1, is least where they do."""
         pooled = roots * roots
         pooled += _FLOOR
         masses = pooled @ self._ones
