@@ -86,7 +86,8 @@ def gamma(D: ArrayLike, shape: float, *, unit: str = "bits") -> float | Floats:
     def height(t: Floats, D: Floats) -> Floats:
         """t·log t − t − log Γ(t) − tD, which peaks at β, so an error in β hardly moves it."""
         stirling = np.log(t / (2 * np.pi)) / 2 - 1 / (12 * t)
-        return np.where(t < 1e4, t * np.log(t) - t - gammaln(t), stirling) - t * D
+        heights: Floats = np.where(t < 1e4, t * np.log(t) - t - gammaln(t), stirling) - t * D
+        return heights
 
     def rate(D: Floats) -> Floats:
         beta = 1 / (2 * D) + 1 / 6
@@ -94,7 +95,7 @@ def gamma(D: ArrayLike, shape: float, *, unit: str = "bits") -> float | Floats:
             miss, slope = np.log(beta) - digamma(beta) - D, beta * (beta * polygamma(1, beta) - 1)
             beta = np.where(beta < 1e4, 1 / (1 / beta - miss / slope), beta)
         foot = np.log(shape) - digamma(shape) if shape < 1e4 else (1 + 1 / (6 * shape)) / shape / 2
-        rates = height(beta, D) - height(np.array(shape), foot)
+        rates = height(beta, D) - height(np.array(shape), np.array(foot))
         return np.where(D == 0, np.inf, np.where(foot > D, rates, 0.0))
 
     return _evaluate(rate, D, unit)

@@ -23,7 +23,7 @@ from ratedist.support.units import nats_per
 
 _FARTHEST = 950  # octaves from a slope of 1
 _SCANNED = 64
-_GRID = 0.25  # octaves between the slopes that all values of D share
+_GRID = 0.125  # octaves between the slopes that all values of D share
 _STENCIL = np.arange(-4, 5)
 _FIT, _INNER_FIT = (np.linalg.inv(np.vander(nodes)) for nodes in (_STENCIL, _STENCIL[1:-1]))
 
@@ -101,16 +101,16 @@ class _Envelope:
             return -math.inf
         while max(line(u - 1), line(u + 1)) > line(u) + (0.0 if self.is_formula else 1e-6):
             u = max(u - 1, u + 1, key=line)
-        for step in (2 * _GRID, _GRID):
+        for step in (4 * _GRID, 2 * _GRID):
             u = max(u, u - step, u + step, key=line)
         if not self.is_formula:
             return line(u)
         heights = np.array([line(u + _GRID * k) for k in _STENCIL])
         if np.isfinite(heights).all():
             height, doubt = _summit(heights - line(u))
-            if doubt < 1e-8 * max(abs(line(u)), 1):
+            if doubt < 1e-7 * max(abs(line(u)), 1):
                 return line(u) + max(height - doubt, 0.0)
-        for halvings in range(1, 36):  # at a kink
+        for halvings in range(36):  # at a kink
             u = max(u, u - _GRID / 2**halvings, u + _GRID / 2**halvings, key=line)
         return line(u)
 
@@ -125,7 +125,7 @@ class _Envelope:
 
 
 def _summit(heights: Floats) -> tuple[float, float]:
-    """The peak of the polynomial through the heights, and how far one of lower degree is from it."""
+    """The interpolating polynomial's peak, and how far one of lower degree is from it."""
     polynomial = _FIT @ heights
     slope, t = np.polyder(polynomial), 0.0
     for _ in range(3):

@@ -44,17 +44,19 @@ class PointRecipe:
         points, divergence = self.problem.cloud.points, self.problem.divergence
         if len(points) <= _CENTRES:
             return np.arange(len(points)), divergence.matrix(points, points)
-        if points.shape[1] == 1:  # even in rank for the bulk, even in length for the tails
-            ranks = np.linspace(0, len(points) - 1, _CENTRES // 2).astype(int)
-            steps = np.sqrt(divergence.between(points[1:], (points[1:] + points[:-1]) / 2))
-            places = np.append(0.0, np.cumsum(steps))
-            spaced = np.searchsorted(places, np.linspace(0, places[-1], _CENTRES // 2))
-            starts = np.union1d(ranks, spaced)
-            counts = np.diff(starts, append=len(points))
-            cells, centres = np.repeat(np.arange(len(starts)), counts), points[starts + counts // 2]
-        else:
-            cells, centres = self._farthest_first()
+        cells, centres = self._along_line() if points.shape[1] == 1 else self._farthest_first()
         return cells, divergence.matrix(centres, centres)
+
+    def _along_line(self) -> tuple[Integers, Floats]:
+        """Cells even in rank, for the bulk, cut by others even in length, for the tails."""
+        points, divergence = self.problem.cloud.points, self.problem.divergence
+        ranks = np.linspace(0, len(points) - 1, _CENTRES // 2).astype(int)
+        steps = np.sqrt(divergence.between(points[1:], (points[1:] + points[:-1]) / 2))
+        places = np.append(0.0, np.cumsum(steps))
+        spaced = np.searchsorted(places, np.linspace(0, places[-1], _CENTRES // 2))
+        starts = np.union1d(ranks, spaced)
+        counts = np.diff(starts, append=len(points))
+        return np.repeat(np.arange(len(starts)), counts), points[starts + counts // 2]
 
     def _farthest_first(self) -> tuple[Integers, Floats]:
         cloud = self.problem.cloud
@@ -88,7 +90,7 @@ class DensityRecipe:
             return -math.inf
         used = (panels.weights > 0) & ~is_left_out[:, None]
         x, index = np.unique(panels.nodes[used], return_inverse=True)
-        weights = np.bincount(index, panels.weights[used])
+        weights = np.bincount(index, panels.weights[used]).astype(float)
         sizes = np.bincount(index, panels.weights[used] / panels.densities[used])
         problem = FreeProblem(x[:, None], weights, self.line.divergence, tol=_SLACK)
         log_g = np.log(sizes) - self.line.kernel_size(x, gamma)[0]

@@ -74,7 +74,7 @@ class AbsoluteProblem(Problem):
     def _on_points(self, code: Code) -> Floats:
         assert code.atoms is not None
         nearest = np.searchsorted((self.points[1:] + self.points[:-1]) / 2, code.atoms[:, 0])
-        return np.bincount(nearest, code.marginal, len(self.p))
+        return np.bincount(nearest, code.marginal, len(self.p)).astype(float)
 
     def _code(self, beta: float, q: Floats, n_iter: int) -> Code:
         objective, rate, distortion = measure_code(self.points, self.p, self.points, q, beta)

@@ -133,7 +133,8 @@ def _shared_out(fine: Source, points: Floats) -> Floats:
     below = np.minimum(np.searchsorted(points, fine.points, side="right") - 1, n - 2)
     shares = (fine.points - points[below]) / gaps[below]
     upper = fine.weights * shares
-    p: Floats = np.bincount(below, fine.weights - upper, n) + np.bincount(below + 1, upper, n)
+    neighbours, parts = np.append(below, below + 1), np.append(fine.weights - upper, upper)
+    p = np.bincount(neighbours, parts, n).astype(float)
     added = np.bincount(below, upper * (1 - shares), n - 1) * gaps**2
     pulls = (added[:-1] + added[1:]) / 2 / (gaps[:-1] + gaps[1:])
     pulls = np.minimum(pulls, np.minimum(p[:-2] * gaps[:-1], p[2:] * gaps[1:]) / 4)

@@ -68,7 +68,7 @@ class IntegratedProblem(StagedProblem[Quadrature]):
         log_marginal = np.log(np.maximum(core.marginal, 1e-300))
         for block, posterior, log_z in fine.posteriors(core.beta, core.marginal, core.atoms):
             gains = xlogy(posterior, posterior).sum(axis=0) - log_marginal @ posterior
-            objective -= log_z @ fine.weights[block]
+            objective -= float(log_z @ fine.weights[block])
             rate += gains @ fine.weights[block]
         cost = objective - rate
         return float(max(abs(objective - core.objective), abs(cost - core.beta * core.distortion)))

@@ -60,7 +60,8 @@ class LetteredProblem(StagedProblem[_Rule]):
         return self.measure.matrix(x.reshape(-1, 1), self.letters)
 
     def _least(self, x: Floats) -> Floats:
-        return self._distortions(x).min(axis=1).reshape(x.shape)
+        least: Floats = self._distortions(x).min(axis=1).reshape(x.shape)
+        return least
 
     @quiet
     def build(self, stage: Stage) -> tuple[_Rule, Problem]:

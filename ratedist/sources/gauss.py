@@ -30,9 +30,9 @@ def binned_rules(u: Floats, weights: Floats, starts: Integers, order: int) -> tu
 
     diagonal, links = np.zeros((len(starts), order)), np.zeros((len(starts), order - 1))
     current, size = unit(np.sqrt(weights))
-    carried: Floats | float = 0.0
+    carried: Floats = np.zeros(len(u))
     for i in range(order):  # Lanczos
-        following = u * current - carried
+        following: Floats = u * current - carried
         diagonal[:, i] = np.add.reduceat(following * current, starts)
         if i + 1 < order:
             following, links[:, i] = unit(following - np.repeat(diagonal[:, i], counts) * current)

@@ -66,7 +66,9 @@ class Panels:
     @property
     def is_divisible(self) -> Booleans:
         """False for a panel that is summed exactly, or is as narrow as rounding allows."""
-        return self.width > np.maximum(64 * np.spacing(np.abs(self.left)), ORDER * self.lattice)
+        least = np.maximum(64 * np.spacing(np.abs(self.left)), ORDER * self.lattice)
+        divisible: Booleans = self.width > least
+        return divisible
 
     def points(self) -> tuple[Floats, Floats, Floats]:
         """The nodes that carry weight, their weights and the density there."""
@@ -182,7 +184,7 @@ def _summation_rules(counts: Floats) -> tuple[Floats, Floats]:
     """Rules for sums over 0, …, count − 1: the terms themselves, or else Gram's polynomials'."""
     offsets = np.minimum(np.arange(ORDER), counts[:, None] - 1)
     sizes = (np.arange(ORDER) < counts[:, None]).astype(float)
-    n, k = counts[counts > ORDER, None], np.arange(1, ORDER)
+    n, k = counts[counts > ORDER, None], np.arange(1.0, ORDER)
     links = k * np.sqrt((1 - (k / n) ** 2) / (4 * k**2 - 1))
     nodes, shares = rules_from_recurrence(np.zeros((len(n), ORDER)), links)
     offsets[counts > ORDER], sizes[counts > ORDER] = (n - 1 + n * nodes) / 2, n * shares
@@ -219,7 +221,7 @@ def _ladder(density: Function, marks: Floats, end: float, lattice: bool) -> Floa
     if math.isinf(end):
         reach = (np.ptp(marks) / 2 or 1.0) * _RUNG ** np.arange(_RUNGS, dtype=float)
         reach = reach[reach < 1e150 * max(1.0, min(reach[0], 1e100))]
-        edges = start + np.copysign(reach - reach[0], end)
+        edges: Floats = start + np.copysign(reach - reach[0], end)
     elif lattice:
         steps = ORDER * _RUNG ** np.arange(40)
         return np.append(start + np.copysign(steps[steps < abs(end - start)], end - start), end)

@@ -98,9 +98,10 @@ def lump(line: Line, x: Floats, weights: Floats, labels: Integers) -> Lumps:
     index = np.unique(labels, return_inverse=True)[1]
     masses = np.bincount(index, weights).astype(float)
     shares = weights / masses[index]
-    rough = np.bincount(index, shares * x)
-    centroids = rough + np.bincount(index, shares * (x - rough[index]))
-    return Lumps(masses, centroids, np.bincount(index, shares * line.between(x, centroids[index])))
+    rough = np.bincount(index, shares * x).astype(float)
+    centroids: Floats = rough + np.bincount(index, shares * (x - rough[index]))
+    spreads = np.bincount(index, shares * line.between(x, centroids[index])).astype(float)
+    return Lumps(masses, centroids, spreads)
 
 
 def _compressed(
