@@ -131,5 +131,6 @@ def _summit(heights: Floats) -> tuple[float, float]:
     for _ in range(3):
         if (bend := np.polyval(np.polyder(slope), t)) < 0:
             t = min(max(t - np.polyval(slope, t) / bend, -1), 1)
-    height = float(np.polyval(polynomial, t))
-    return height, abs(height - float(np.polyval(_INNER_FIT @ heights[1:-1], t)))
+    probes = np.array([-0.5, 0.5])  # between the nodes, for at a node the two always agree
+    doubts = np.polyval(polynomial, probes) - np.polyval(_INNER_FIT @ heights[1:-1], probes)
+    return float(np.polyval(polynomial, t)), float(np.abs(doubts).max())
