@@ -83,7 +83,16 @@ class Chart:
             )
             shares = (high - low) * (np.abs(self.axes) @ (parts / np.maximum(reach, 1e-300)))
         middle = low / 2 + high / 2
-        return centre.T, radius, np.where((low < middle) & (middle < high), shares, 0.0)
+        useful = np.where((low < middle) & (middle < high), shares, 0.0)
+        # Halving gains nothing once most of the box's size lies between neighbouring floats.
+        return centre.T, radius, useful * (useful.sum(axis=0) > shares.sum(axis=0) / 100)
+
+    def nearest(self, boxes: Boxes) -> Floats | None:
+        """The least d(xᵢ, y) over each box, shape (n, boxes), where it has a closed form."""
+        if self.axes is not None or not self.cloud.divergence.is_separable:
+            return None
+        points = self.cloud.points[:, None]
+        return self.cloud.divergence.between(points, np.clip(points, boxes.low.T, boxes.high.T))
 
     def _spread(self, low: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
         """d is convex in its first argument, so it is largest at a vertex."""

@@ -20,6 +20,7 @@ from ratedist.support.arrays import Floats, Integers
 _INNER = 4  # nodes inside a bin, beside its two ends
 _CHUNK = 1 << 15
 _FEW = 400
+_LIGHTEST = 1e-150  # a lighter point's atom would vanish from the soft assignment of the others
 WIDTH = 0.4  # of a bin, in kernel widths; it changes F by about 1e-10
 
 
@@ -49,12 +50,15 @@ class Condenser:
 
     def for_search(self, beta: float, width: float = WIDTH) -> Cloud:
         """A cloud with nearly the same F."""
-        edges = self._bin_edges(beta, width)
-        if edges is None:
-            return self.cloud
-        nodes, log_weights = self._nodes(np.log(self.cloud.weights), edges, 0.0)
-        weights = np.maximum(np.exp(log_weights), 1e-305)
-        return Cloud(nodes, weights / weights.sum(), self.cloud.divergence)
+        cloud, edges = self.cloud, self._bin_edges(beta, width)
+        if edges is None and cloud.weights.min() >= _LIGHTEST:
+            return cloud
+        points, weights = cloud.points, cloud.weights
+        if edges is not None:
+            points, log_weights = self._nodes(np.log(weights), edges, 0.0)
+            weights = np.exp(log_weights)
+        weights = np.maximum(weights / weights.sum(), _LIGHTEST)
+        return Cloud(points, weights, cloud.divergence, cloud.scales)
 
     def for_proof(
         self, beta: float, log_weights: Floats, width: float = WIDTH

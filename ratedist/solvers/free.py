@@ -73,7 +73,7 @@ class FreeProblem(Problem):
         """Search and prove in turn: where the proof fails, it supplies the missing atom."""
         width = WIDTH
         search = Search(self.condensed(beta), beta, self.tol, self.max_iter)
-        law = self._start(search.cloud, beta, start)
+        law = self._start(search, start)
         for attempt in range(_PROOFS):
             law = search.run(*law)[:2]
             converged = search.n_steps < self.max_iter
@@ -159,15 +159,15 @@ class FreeProblem(Problem):
         gap = max(float(found.bounds[0]), 0.0) + self.cloud.rounding(code.beta)
         return replace(code, gap=min(gap, code.gap)), found
 
-    def _start(self, cloud: Cloud, beta: float, start: Code | None) -> tuple[Floats, Floats]:
+    def _start(self, search: Search, start: Code | None) -> tuple[Floats, Floats]:
+        cloud, beta = search.cloud, search.beta
         if start is not None and beta / _WARM <= start.beta <= beta * _WARM:
             marginal, atoms = start.marginal, np.clip(_atoms(start), cloud.low, cloud.high)
             # A pool of atoms, as a flat c leaves, is only in the way of Newton's method.
-            is_pool = (
-                cloud.dimension == 1
-                and np.count_nonzero(beta * gap_lengths(cloud, atoms[:, 0]) ** 2 < 0.5) > 8
-            )
-            if not is_pool and np.isfinite(cloud.em_step(beta, marginal, atoms).objective):
+            if cloud.dimension == 1:
+                crowded = start.beta * gap_lengths(cloud, atoms[:, 0]) ** 2 < 0.5
+                search.expects_flat = bool(np.count_nonzero(crowded) > 8)
+            if not search.expects_flat and cloud.em_step(beta, marginal, atoms).objective < np.inf:
                 return marginal, atoms
         return cover(cloud, beta)
 

@@ -41,6 +41,8 @@ class Search:
         self._enough = 0.7 * tol
         self._goal = min(max(tol * 1e-5, 1e-13), 1e-7)
         self._noise = 10 * cloud.rounding(beta)
+        self._pool = np.empty(0)
+        self.expects_flat = False
 
     def run(self, marginal: Floats, atoms: Floats) -> Fit:
         """The best law found from this start.
@@ -48,6 +50,8 @@ class Search:
         Peaks far below the tolerance are still followed for a few rounds: rate, distortion and the
         atoms converge only like the square root of the error in F.
         """
+        if len(self._pool):
+            return self._pooled(atoms, 0.0).fit
         best = trial = self._polished(marginal, atoms, _FINE if self.n_steps else _COARSE)
         patience = 3
         for _ in track(range(self.max_steps), "atom search", total=0):
@@ -63,7 +67,7 @@ class Search:
             trial = self._polished(*law, _FINE)
             best = self._better(trial, best)
         if best.height > self._enough and self._can_pool(best):
-            best = self._better(self._pooled(best), best)
+            best = self._better(self._pooled(best.fit.atoms, best.sharpness), best)
         return best.fit
 
     def _better(self, trial: _Trial, best: _Trial) -> _Trial:
@@ -92,32 +96,35 @@ class Search:
         if not self._can_pool(trial):
             return False
         spent = self.n_steps * len(trial.fit.atoms)
-        return self.n_steps > 200 or (trial.sharpness < _FLAT and spent > 600)
+        return self.n_steps > 200 or (
+            trial.sharpness < _FLAT and (spent > 600 or self.expects_flat)
+        )
 
     def _can_pool(self, trial: _Trial) -> bool:
         k, cloud = len(trial.fit.atoms), self.cloud
         fits = cloud.dimension == 1 and k > 2 and 4 * k * cloud.size < _POOL_ENTRIES
         return fits and self.n_steps < self.max_steps
 
-    def _pooled(self, trial: _Trial) -> _Trial:
+    def _pooled(self, atoms: Floats, sharpness: float) -> _Trial:
         """Hold the atoms still, in a pool that only grows: the weights' problem is convex."""
-        cloud, beta, sharpness = self.cloud, self.beta, trial.sharpness
-        pool = line_grid(cloud, beta, _POOL_DENSITY)
-        if sharpness > _FLAT:
-            pool = np.union1d(pool, trial.fit.atoms)
+        cloud, beta = self.cloud, self.beta
+        pool = np.union1d(self._pool, line_grid(cloud, beta, _POOL_DENSITY))
+        if sharpness > _FLAT or len(self._pool):
+            pool = np.union1d(pool, atoms)
         for _ in track(range(min(30, self.max_steps - self.n_steps)), "atom search", total=0):
             logits = -beta * cloud.distortions(pool[:, None], beta).T
             logits -= logits.max(axis=1, keepdims=True)
             kernel = np.exp(logits, out=np.zeros(logits.shape), where=logits > -300)
             marginal, _ = optimal_weights(kernel, cloud.weights, min(self._enough / 10, 1e-9))
-            atoms = pool[marginal > 0, None]
+            atoms, between = pool[marginal > 0, None], (pool[1:, None] + pool[:-1, None]) / 2
             trial = self._scanned(
-                fit_of(cloud, beta, marginal[marginal > 0], atoms), atoms, sharpness
+                fit_of(cloud, beta, marginal[marginal > 0], atoms), between, sharpness
             )
             self.n_steps += 1
             if trial.height <= self._enough:
                 break
             pool = np.union1d(pool, _around(trial.peaks[trial.heights > self._enough / 4, 0], pool))
+        self._pool = pool
         if sharpness < _FLAT:
             return trial
         tidy = self._polished(trial.fit.marginal, trial.fit.atoms, _COARSE)

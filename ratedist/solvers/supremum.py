@@ -115,7 +115,10 @@ def _search(
             bounds = np.fmin(values + steepness[boxes.owner] * radii, ceilings[boxes.owner])
         enough = goal.enough(found.values)
         budget -= len(boxes)
-        unsettled = (bounds > enough[boxes.owner]) & shares.any(axis=0)
+        unsettled = bounds > enough[boxes.owner]
+        if (stuck := unsettled & ~shares.any(axis=0)).any():
+            last = _pointwise(chart, boxes.where(stuck), betas, log_weights)
+            bounds[stuck], unsettled[stuck] = np.fmin(bounds[stuck], last), False
         n_open = np.count_nonzero(unsettled)
         if 2 * n_open > min(budget, _MAX_BOXES):
             unsettled[:] = False
@@ -124,6 +127,15 @@ def _search(
         boxes = boxes.where(unsettled).halved(shares.compress(unsettled, 1), times)
         if sums is not None:
             boxes = on_plane(boxes, sums)
+
+
+def _pointwise(chart: Chart, boxes: Boxes, betas: Floats, log_weights: Floats) -> Floats | float:
+    """For boxes too small to halve: let each point have the y in the box that suits it best."""
+    nearest = chart.nearest(boxes) if len(boxes) * chart.cloud.points.size < 1e7 else None
+    if nearest is None or chart.cloud.scales is not None:
+        return np.inf
+    with np.errstate(over="ignore"):
+        return log_sum(log_weights[boxes.owner].T - betas[boxes.owner] * nearest)
 
 
 def _evaluate(
