@@ -15,6 +15,7 @@ rng = np.random.default_rng(0)
 samples = rd.Source(np.r_[rng.normal(-2, 0.7, 300), rng.normal(1.5, 1, 500)])
 curve = rd.curve(samples, "squared", max_rate=3)
 code = rd.solve(samples, "squared", R=1.5)
+assert (curve.statuses == "optimal").all()
 
 _, (left, right) = rd.plot.style.panels(2)
 curve.plot(left, label="R(D), every point proven")

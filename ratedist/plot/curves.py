@@ -70,7 +70,7 @@ def curve(
     ordered = _by_distortion(curve)
     lower = lower_bound(ordered) if bound else None
     checked = _checked(curve, check)
-    ax = _labelled(ax, distortion_label(curve), f"rate R ({curve.unit})")
+    ax = labelled(ax, distortion_label(curve), f"rate R ({curve.unit})")
     colour = _series(ax, ordered.distortions, ordered.rates, ordered.statuses, label, line)
     if lower is not None:
         ax.plot(ordered.distortions, lower, ":", color=colour, linewidth=1.4, label=BOUND_LABEL)
@@ -94,7 +94,7 @@ def bound(curve: Curve, *, ax: Axes | None = None, label: str = "R(D)") -> Axes:
     """
     ordered = _by_distortion(curve)
     D, R, lower = ordered.distortions, ordered.rates, lower_bound(ordered)
-    ax = _labelled(ax, distortion_label(curve), f"rate R ({curve.unit})")
+    ax = labelled(ax, distortion_label(curve), f"rate R ({curve.unit})")
     colour = _series(ax, D, R, ordered.statuses, label, {})
     ax.plot(D, lower, "--", color="k", linewidth=1.1, label=BOUND_LABEL)
     ax.fill_between(D, lower, R, color=SHADE, linewidth=0, label="R(D) − bound")
@@ -125,7 +125,7 @@ def information(curve: Curve, *, ax: Axes | None = None, label: str | None = Non
     total = bregman_information(curve.source, curve.measure)
     kept = "Iφ(X) − D" if curve.setting.is_fixed else "Iφ(X̂)"
     y_label = f"information kept {kept} ({curve.measure.name})"
-    ax = _labelled(ax, f"rate R ({curve.unit})", y_label)
+    ax = labelled(ax, f"rate R ({curve.unit})", y_label)
     colour = _series(ax, ordered.rates, total - ordered.distortions, ordered.statuses, label, {})
     ax.axhline(total, color=colour, linestyle=":", linewidth=1.2, label="all of it, Iφ(X)")
     legend(ax, loc="lower right")
@@ -159,7 +159,7 @@ def bifurcation(
     betas = np.repeat([solution.beta for solution in solutions], sizes)
     statuses = np.repeat([solution.status for solution in solutions], sizes)
     name = f"atoms ({coordinate_name(curve.source, coordinate)})"
-    ax = _labelled(ax, "slope β", name if isinstance(curve.measure, Distortion) else "letter")
+    ax = labelled(ax, "slope β", name if isinstance(curve.measure, Distortion) else "letter")
     places, areas = atoms[:, coordinate], disc_areas(weights) / 6
     real = ~np.repeat([has_stand_ins(solution) for solution in solutions], sizes)
     ax.scatter(betas[real], places[real], areas[real], COLOURS[0], linewidth=0)
@@ -190,7 +190,7 @@ def _series(
     style["marker"] = "." if len(x) <= _MOST_MARKED_POINTS else ""
     style |= normalize_kwargs(line, Line2D)
     (drawn,) = ax.plot(x, y, label=None if label is None else plain(label), **style)
-    _flag(ax, x, y, statuses, _SHORTFALLS, color="k", mfc="white", ms=6)
+    _flag(ax, x, y, statuses, _SHORTFALLS, color="k", mfc="white", ms=6, zorder=4)
     return drawn.get_color()
 
 
@@ -224,7 +224,7 @@ def _checked(curve: Curve, check: "CrossCheck | bool | None") -> "CrossCheck | N
     return check
 
 
-def _labelled(ax: Axes | None, x_label: str, y_label: str) -> Axes:
+def labelled(ax: Axes | None, x_label: str, y_label: str) -> Axes:
     """Label the axes. Curves may share them across distortion measures, but not across units."""
     ax = axes(ax)
     for axis, label in ((ax.xaxis, plain(x_label)), (ax.yaxis, plain(y_label))):
@@ -245,4 +245,4 @@ def _flag(
     for kind, (marker, label) in looks.items():
         chosen = np.atleast_1d(kinds) == kind
         if chosen.any():
-            ax.plot(x[chosen], y[chosen], marker, label=label, mew=0.9, zorder=3, **style)
+            ax.plot(x[chosen], y[chosen], marker, label=label, mew=0.9, **{"zorder": 3, **style})

@@ -37,7 +37,8 @@ def panels(count: int) -> tuple[Figure, list[Axes]]:
     figure, grid = plt.subplots(1, count, figsize=size, layout="constrained", squeeze=False)
     for ax in grid[0]:
         ax.spines[["top", "right"]].set_visible(False)
-        ax.ticklabel_format(scilimits=(-2, 5))  # longer numbers would touch
+        ax.locator_params(axis="x", nbins=7)  # more numbers, or longer ones, would touch
+        ax.ticklabel_format(axis="x", scilimits=(-3, 5))
     return figure, list(grid[0])
 
 
