@@ -54,7 +54,7 @@ def judge_languages(folder, frontier):
         counts = own.pivot_table("count", "chip", "term", aggfunc="sum", fill_value=0)
         counts = counts.reindex(list(frontier.table.row_labels), fill_value=0)
         if counts.sum(axis=1).min() >= FEWEST_ANSWERS:
-            judged = rd.judge_encoder(frontier, counts, refine=False)
+            judged = rd.judge_encoder(frontier, counts, as_published=True)
             names = ("complexity", "accuracy", "beta", "efficiency_loss", "gnid")
             scores[language] = {name: getattr(judged, name) for name in names}
     return pd.DataFrame.from_dict(scores, orient="index")

@@ -88,7 +88,7 @@ def shuffle_baseline(
     found = np.array(list(track(runs, "shuffles", count, progress)))
     information = curve.table.information / nats_per(curve.unit)
     as_large = np.count_nonzero(found[:, -1] >= information * (1 - 1e-9))
-    p_value = (1 + as_large) / (1 + count)
+    p_value = (1 + int(as_large)) / (1 + count)
     return ShuffleBaseline(curve.complexities, found[:, :-1], found[:, -1], p_value, curve.unit)
 
 

@@ -51,7 +51,7 @@ class Judgement:
         return self.relevance
 
 
-def judge_encoder(curve: BottleneckCurve, encoder: Any, *, refine: bool = True) -> Judgement:
+def judge_encoder(curve: BottleneckCurve, encoder: Any, *, as_published: bool = False) -> Judgement:
     """Find the slope β ≥ 1 at which ``encoder`` loses least, and how much.
 
     Parameters
@@ -61,9 +61,10 @@ def judge_encoder(curve: BottleneckCurve, encoder: Any, *, refine: bool = True) 
     encoder : array or DataFrame of shape (n_x, n_t), or labels of shape (n_x,)
         Each row holds the counts or probabilities of the words for one x. The index of a
         DataFrame or Series is matched to the table's row labels, if it holds the same ones.
-    refine : bool
-        Solve for the best slope: the loss is then the relevance that the encoder gives up at its
-        complexity. With False, choose among the curve's own slopes, as published studies do.
+    as_published : bool
+        By default the slope of least loss is solved for, and the loss is the relevance that the
+        encoder gives up at its complexity. With True, take the curve's own slope at which the
+        objective's excess is least before it is divided by β, as the colour-naming study does.
 
     Returns
     -------
@@ -77,21 +78,20 @@ def judge_encoder(curve: BottleneckCurve, encoder: Any, *, refine: bool = True) 
     given = _as_encoder(_in_row_order(encoder, table), "encoder", table.used_rows)
     complexity, relevance = (value / nats_per(curve.unit) for value in table.plane(given))
 
-    def loss(point: BottleneckSolution) -> float:
-        return point.relevance - relevance + (complexity - point.complexity) / max(point.beta, 1)
+    def excess(point: BottleneckSolution) -> float:
+        return complexity - point.beta * relevance - point.objective
 
-    points = [point for point in curve if point.beta >= 1]
-    if refine:
+    if as_published:
+        points = [point for point in curve if 1 <= point.beta < np.inf]
+        if not points:
+            raise ValueError("curve has no finite slope of at least 1: add some to its betas")
+        nearest = min(points, key=excess)
+    else:
         code = code_at(setting, "complexity", complexity, curve.codes)
-        code = setting.problem.solve(1.0) if code.beta < 1 else code
-        points = [BottleneckSolution(setting, setting.finish(code))]
-    elif not points:
-        raise ValueError("curve has no slope of at least 1: add some, or use refine=True")
-    nearest = min(points, key=loss)
+        nearest = BottleneckSolution(setting, setting.problem.solve(1.0) if code.beta < 1 else code)
+    loss = nearest.relevance - relevance + (complexity - nearest.complexity) / nearest.beta
     distance = gnid(given, nearest.encoder, table.probabilities.sum(axis=1))
-    return Judgement(
-        complexity, relevance, nearest.beta, loss(nearest), distance, curve.unit, nearest
-    )
+    return Judgement(complexity, relevance, nearest.beta, loss, distance, curve.unit, nearest)
 
 
 def gnid(first: Any, second: Any, weights: ArrayLike) -> float:

@@ -12,7 +12,7 @@ from itertools import compress, pairwise
 
 import numpy as np
 
-from ratedist.solvers.batch import Batch, midpoints
+from ratedist.solvers.batch import Batch, lost_atoms, midpoints
 from ratedist.solvers.cloud import Cloud
 from ratedist.solvers.cover import MAX_ATOMS
 from ratedist.solvers.free import FreeProblem
@@ -28,10 +28,11 @@ _GROUP = 12_000  # entries of the arrays of one batch
 _TALL = 400  # points, above which an atom for each is too costly a start in few dimensions
 _NEWTON_COLUMNS = 40
 _NEWTON_CELLS = 1000  # of a table whose every slope is finished by Newton's method
+_NEWTON_STEPS = 40
 _ROUGH = 1e-4  # a tolerance from which that finish is left out
 _SEARCH_WORK = 1e6  # seeds × points × columns, at one slope
 _SEARCHES = 10
-_PEAK = 2e-4  # log c from which a peak is tried as an atom
+_PEAK = 4e-5  # log c from which a peak is tried as an atom
 _NEW_ATOMS = 4
 _TIE = 1e-10  # objectives closer than this are equal
 
@@ -50,7 +51,7 @@ class AnnealedProblem(FreeProblem):
         with one_blas_thread():
             roots = _roots(start) if start and beta <= start.beta < np.inf else self._identity
             codes = self._descended(np.array([beta]), roots[:, None])
-            return next(self._finished(self._searched(codes), progress=False))
+            return next(self._finished(self._searched(codes, roots), progress=False))
 
     def mix(self, first: Code, second: Code, share: float, beta: float, *, prove: bool) -> Code:
         code = super().mix(first, second, share, beta, prove=prove and not self._is_straight)
@@ -120,7 +121,7 @@ class AnnealedProblem(FreeProblem):
                 betas[done : done + (1 if self._batch.is_wide else _GROUP // size + 1)]
             )
             first = self._descended(group, np.repeat(roots[:, None], len(group), axis=1))
-            codes = self._searched(first, done)
+            codes = self._searched(first, roots, done)
             for code, old in zip(codes, first, strict=True):
                 yield code, code.objective < old.objective - 10 * self._accuracy
             roots, done = _roots(codes[-1]), done + len(group)
@@ -141,14 +142,16 @@ class AnnealedProblem(FreeProblem):
     def _accuracy(self) -> float:
         return float(np.clip(self.tol / 20, 1e-12, 5e-8))
 
-    def _searched(self, codes: list[Code], turn: int = 0) -> list[Code]:
+    def _searched(self, codes: list[Code], start: Floats, turn: int = 0) -> list[Code]:
         """Add the peaks of c as atoms, for as long as that helps."""
         codes, open_ = codes.copy(), np.arange(len(codes))
         for search in range(turn, turn + _SEARCHES):
             betas = np.array([codes[i].beta for i in open_])
             stack = _stacked([codes[i] for i in open_])
             log_z = self._batch.assign(betas, stack)[2]
-            peaks, heights = self._batch.climb(betas, log_z, self._seeds(betas, stack, search))
+            peaks, heights = self._batch.climb(
+                betas, log_z, self._seeds(betas, stack, start, search)
+            )
             rising = heights.max(axis=0) > _PEAK
             if not rising.any():
                 break
@@ -164,8 +167,8 @@ class AnnealedProblem(FreeProblem):
                 break
         return codes
 
-    def _seeds(self, betas: Floats, stack: Floats, turn: int) -> Floats:
-        """Where a missing atom may lie: near a point, towards the mean, or between two atoms.
+    def _seeds(self, betas: Floats, stack: Floats, start: Floats, turn: int) -> Floats:
+        """Where a missing atom may lie: by a point, nearer the mean, between two, or where one was.
 
         A large table offers a share of its points, and ``turn`` says which.
         """
@@ -177,7 +180,7 @@ class AnnealedProblem(FreeProblem):
         )
         reaches = (betas / (1 + betas), np.full(len(betas), 0.4))
         seeds = [cloud.mean + offsets[:, None] * reach[:, None] for reach in reaches]
-        return np.concatenate([*seeds, midpoints(stack, count)])
+        return np.concatenate([*seeds, midpoints(stack, count), lost_atoms(start, stack, count)])
 
     def _descended(self, betas: Floats, roots: Floats) -> list[Code]:
         """The unproven codes that the iteration reaches, or a single atom where that is as good."""
@@ -212,17 +215,30 @@ class AnnealedProblem(FreeProblem):
 
     def _finished(self, codes: list[Code], progress: bool | None) -> Iterator[Code]:
         """Prove what can be proven, and give a tight tolerance the accuracy of Newton's method."""
-        is_provable = self.prover.chart is not None
-        is_small = (
-            self.cloud.dimension <= _NEWTON_COLUMNS and self.cloud.points.size <= _NEWTON_CELLS
-        )
-        polish = self.tol < _ROUGH and (is_provable or is_small)
+        is_tight, is_provable = self.tol < _ROUGH, self.prover.chart is not None
+        is_small = self.cloud.dimension <= _NEWTON_COLUMNS and self.points.size <= _NEWTON_CELLS
         unproven = [code for code in codes if code.gap > self.tol]
-        proven = self._proven_together(unproven) if unproven and is_provable and not polish else {}
+        together = unproven and is_provable and not is_tight
+        proven = self._proven_together(unproven) if together else {}
         for found in track(codes, "proofs", enabled=progress):
             code = proven.get(found, found)
-            unfinished = polish or (is_provable and code.gap > self.tol)
-            yield FreeProblem.solve(self, code.beta, code) if unfinished else code
+            if is_provable and (is_tight or code.gap > self.tol):
+                code = super().solve(code.beta, code)
+            elif is_tight and is_small:
+                code = self._polished(code)
+            yield code
+
+    def _polished(self, code: Code) -> Code:
+        """Newton's method either ends in a few steps or has met a flat valley, and is given up."""
+        steps = min(self.max_iter, _NEWTON_STEPS)
+        brief = FreeProblem(
+            self.points, self.weights, self.divergence, tol=self.tol, max_iter=steps
+        )
+        polished = brief.solve(code.beta, code)
+        if polished.objective > code.objective + _TIE:
+            return code
+        converged, n_iter = code.converged or polished.converged, code.n_iter + polished.n_iter
+        return self._bounded(replace(polished, converged=converged, n_iter=n_iter))
 
     def _proven_together(self, codes: list[Code]) -> dict[Code, Code]:
         betas = np.array([code.beta for code in codes])

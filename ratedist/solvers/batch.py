@@ -11,20 +11,20 @@ import numpy as np
 
 from ratedist.solvers.assignment import quiet_log, soft_assign
 from ratedist.solvers.cloud import Cloud
+from ratedist.solvers.products import Products, QuickProducts
 from ratedist.support.arrays import Booleans, Floats, Integers
 
 _FLOOR = 1e-150  # added to p(t, y), so that its logarithm is finite
-_SINGLE_FLOOR = 1e-18  # the product of two such numbers is still normal in single precision
 _WIDE = 96  # points and columns, from which the matrix products outweigh the rest of a step
 _NOISE = 1e-14  # of F, for each unit of β
 _CALM_STEPS = 3
 _CLOSE = 1e-3  # βd below which two atoms are merged
 _UNUSED = 1e-5  # an atom is dropped if no point goes to it more often than this
 _CLIMBS = 10
-_FOCUS_STEPS = 8
+_FOCUS_STEPS = 6
 _FEW = 24  # atoms, whose step costs little more than reading the table
 _RESTLESS = 1e-3  # of the greatest squared move
-_SHARE = 0.5
+_SHARE = 0.75  # of the atoms, above which holding the others saves too little
 
 
 class Descents(NamedTuple):
@@ -35,6 +35,27 @@ class Descents(NamedTuple):
     converged: Booleans
 
 
+class _Momentum(NamedTuple):
+    roots: Floats
+    previous: Floats
+    objectives: Floats
+    run: Floats  # steps since the momentum was last dropped
+    calm: Floats  # steps since F last fell by more than a little
+
+    @classmethod
+    def at_rest(cls, roots: Floats) -> "_Momentum":
+        zeros = np.zeros(roots.shape[1])
+        return cls(roots, roots, zeros + np.inf, zeros, zeros)
+
+    def of_slopes(self, kept: Booleans) -> "_Momentum":
+        laws = self.roots.compress(kept, 1), self.previous.compress(kept, 1)
+        return _Momentum(*laws, self.objectives[kept], self.run[kept], self.calm[kept])
+
+    def of_atoms(self, kept: Integers) -> "_Momentum":
+        unknown = self.objectives + np.inf
+        return _Momentum(self.roots[kept], self.previous[kept], unknown, self.run, self.calm)
+
+
 class Batch:
     """A cloud of distributions, for which −d(x, y) is x·log y plus the entropy of x."""
 
@@ -43,77 +64,90 @@ class Batch:
         self.joint: Floats = cloud.weights[:, None] * cloud.points
         self._entropies = -np.einsum("xy,xy->x", cloud.points, np.log(cloud.points + _FLOOR))
         self._mean_entropy = float(cloud.weights @ self._entropies)
-        self._columns = np.ascontiguousarray(cloud.points.T)
         self._ones = np.ones(cloud.dimension)
-        self._exact = _Products(self._columns, self.joint)
+        self._exact = Products(np.ascontiguousarray(cloud.points.T), self.joint)
         self.is_wide = min(cloud.size, cloud.dimension) >= _WIDE
-        if self.is_wide:
-            self._singles = tuple(map(_single, (self._columns, self.joint)))
 
     def assign(self, betas: Floats, roots: Floats) -> tuple[Floats, Floats, Floats]:
         """F at each slope, the posterior (atoms, slopes, points) and log Z (slopes, points)."""
         objectives, posterior, sums = self._assign(betas, roots, self._exact)
         return objectives, posterior, sums + betas[:, None] * self._entropies
 
-    def descend(
-        self,
-        betas: Floats,
-        roots: Floats,
-        accuracy: float,
-        max_steps: int,
-        held: Floats | None = None,
-    ) -> Descents:
-        """Iterate until F seems within ``accuracy`` of its limit. Slopes leave as they settle.
-
-        ``held`` is the joint logit of further atoms, which stay as they are.
-        """
+    def descend(self, betas: Floats, roots: Floats, accuracy: float, max_steps: int) -> Descents:
+        """Iterate until F seems within ``accuracy`` of its limit, at each slope."""
+        if self.is_wide and len(betas) == 1:
+            return self._descend_alone(betas, roots, accuracy, max_steps)
         count = len(betas)
         ends = Descents(roots.copy(), np.full(count, max_steps), np.zeros(count, dtype=bool))
-        products = self._exact
-        if self.is_wide:
-            products = _QuickProducts(self._columns, self.joint, *self._singles)
-        active, previous, objectives = np.arange(count), roots, np.full(count, np.inf)
-        run, calm = np.zeros(count), np.zeros(count)  # steps since a restart, and since a real fall
+        active, state = np.arange(count), _Momentum.at_rest(roots)
         for step in range(1, max_steps + 1):
-            ahead = roots - previous
-            ahead *= (run / (run + 3))[:, None]
-            ahead += roots
-            reached, posterior, sums = self._assign(betas, ahead, products, held)
-            moved, fall = products.roots(posterior[: len(roots)]), objectives - reached
-            overshot = (fall < 0) & (run > 0)
-            run += 1
-            if overshot.any():
-                moved[:, overshot], reached[overshot] = roots[:, overshot], objectives[overshot]
-                run[overshot] = 0
-            previous, roots, objectives = roots, moved, reached
-            # On a slow descent, what is left is about the last fall times the steps so far.
-            calm = (calm + 1) * (np.abs(fall) < accuracy / step + _NOISE * betas)
-            if calm.max() >= _CALM_STEPS:
-                left = calm < _CALM_STEPS
-                ends.roots[:, active] = roots
+            state = self._advance(betas[active], state, self._exact, accuracy / step)[0]
+            if state.calm.max() >= _CALM_STEPS:
+                left = state.calm < _CALM_STEPS
+                ends.roots[:, active] = state.roots
                 ends.n_steps[active[~left]], ends.converged[active[~left]] = step, True
-                roots, previous = roots.compress(left, 1), previous.compress(left, 1)
-                active, betas, objectives = active[left], betas[left], objectives[left]
-                run, calm = run[left], calm[left]
+                active, state = active[left], state.of_slopes(left)
                 if not len(active):
                     break
-            elif self.is_wide and count == 1 and step % _FOCUS_STEPS == 0 and len(roots) > _FEW:
-                # What is left is mostly a few atoms about to merge: finish those on their own.
-                speeds = np.square(roots - previous).sum(axis=(1, 2))
-                restless = np.flatnonzero(speeds > _RESTLESS * speeds.max())
-                if 0 < len(restless) < _SHARE * len(roots):
-                    others = quiet_log(np.delete(posterior, restless, 0).sum(axis=0)) + sums
-                    focus = self.descend(betas, roots[restless], accuracy, max_steps, others)
-                    roots[restless], run[:] = focus.roots, 0
-        ends.roots[:, active] = roots
+        ends.roots[:, active] = state.roots
         return ends
+
+    def _descend_alone(
+        self, beta: Floats, roots: Floats, accuracy: float, max_steps: int
+    ) -> Descents:
+        """What is slow is mostly a few atoms about to merge, so the others are held meanwhile."""
+        roots, moving, held, age = roots.copy(), np.arange(len(roots)), None, 0
+        state, products = _Momentum.at_rest(roots), QuickProducts(self._exact)
+        for step in range(1, max_steps + 1):
+            age += 1
+            state, posterior, sums = self._advance(beta, state, products, accuracy / age, held)
+            if state.calm[0] >= _CALM_STEPS:
+                roots[moving] = state.roots
+                if held is None:
+                    return Descents(roots, np.array([step]), np.array([True]))
+                moving, held, age = np.arange(len(roots)), None, 0
+                state, products = _Momentum.at_rest(roots), QuickProducts(self._exact)
+            elif age % _FOCUS_STEPS == 0 and len(moving) > _FEW:
+                speeds = np.square(state.roots - state.previous).sum(axis=(1, 2))
+                restless = np.flatnonzero(speeds > _RESTLESS * speeds.max())
+                if 0 < len(restless) < _SHARE * len(moving):
+                    roots[moving] = state.roots
+                    held = quiet_log(np.delete(posterior, restless, 0).sum(axis=0)) + sums
+                    moving, state = moving[restless], state.of_atoms(restless)
+        roots[moving] = state.roots
+        return Descents(roots, np.array([max_steps]), np.array([False]))
+
+    def _advance(
+        self,
+        betas: Floats,
+        state: "_Momentum",
+        products: Products | QuickProducts,
+        small: float,
+        held: Floats | None = None,
+    ) -> tuple["_Momentum", Floats, Floats]:
+        """One step, which starts afresh where F rose. ``held`` is the logit of all held atoms.
+
+        On a slow descent, what is left is about the last fall times the steps so far: callers
+        choose the ``small`` fall accordingly.
+        """
+        ahead = state.roots - state.previous
+        ahead *= (state.run / (state.run + 3))[:, None]
+        ahead += state.roots
+        reached, posterior, sums = self._assign(betas, ahead, products, held)
+        moved, fall = products.roots(posterior[: len(ahead)]), state.objectives - reached
+        run, overshot = state.run + 1, (fall < 0) & (state.run > 0)
+        if overshot.any():
+            moved[:, overshot], run[overshot] = state.roots[:, overshot], 0
+            reached[overshot] = state.objectives[overshot]
+        calm = (state.calm + 1) * (np.abs(fall) < small + _NOISE * betas)
+        return _Momentum(moved, state.roots, reached, run, calm), posterior, sums
 
     def tidied(self, betas: Floats, roots: Floats) -> Floats:
         """One exact step, with unused atoms dropped and close ones merged; the rest come first."""
         posterior = self.assign(betas, roots)[1]
         posterior *= posterior.max(axis=-1, keepdims=True) > _UNUSED
-        pooled = _times(posterior, self.joint).swapaxes(0, 1)
-        close = _overlaps(pooled) >= 1 - _CLOSE / 4 / betas[:, None, None]
+        pooled = self._exact.pooled(posterior).swapaxes(0, 1)
+        close = _overlaps(pooled, pooled) >= 1 - _CLOSE / 4 / betas[:, None, None]
         merged = (close.argmax(axis=-1)[:, None] == np.arange(len(roots))[:, None]) @ pooled
         merged /= merged.sum(axis=(1, 2), keepdims=True)
         empty = ~merged.any(axis=-1)
@@ -131,7 +165,11 @@ class Batch:
         return points, heights.reshape(points.shape[:-1])
 
     def _assign(
-        self, betas: Floats, roots: Floats, products: "_Products", held: Floats | None = None
+        self,
+        betas: Floats,
+        roots: Floats,
+        products: Products | QuickProducts,
+        held: Floats | None = None,
     ) -> tuple[Floats, Floats, Floats]:
         """The weights need not sum to 1: F plus their sum, less 1, is least where they do."""
         pooled = roots * roots
@@ -150,66 +188,28 @@ class Batch:
         return objectives, posterior.reshape(logits.shape), sums
 
 
-class _Products:
-    """The two matrix products of a step."""
-
-    def __init__(self, columns: Floats, joint: Floats) -> None:
-        self.columns, self.joint = columns, joint
-
-    def logits(self, scores: Floats) -> Floats:
-        return _times(scores, self.columns)
-
-    def roots(self, posterior: Floats) -> Floats:
-        return np.sqrt(_times(posterior, self.joint))
-
-
-class _QuickProducts(_Products):
-    """The same in single precision, at twice the speed, for one descent.
-
-    Only the change in the scores since an exact product is rounded, and that shrinks as the
-    descent converges. The rounding of the centroids enters F to second order.
-    """
-
-    def __init__(
-        self, columns: Floats, joint: Floats, single_columns: Floats, single_joint: Floats
-    ) -> None:
-        super().__init__(columns, joint)
-        self.single_columns, self.single_joint = single_columns, single_joint
-        self.calls, self.base_scores, self.base_logits = 0, np.empty(0), np.empty(0)
-
-    def logits(self, scores: Floats) -> Floats:
-        self.calls += 1
-        if self.calls.bit_count() == 1 or scores.shape != self.base_scores.shape:
-            self.base_scores, self.base_logits = scores, super().logits(scores)
-            return self.base_logits.copy()
-        change = (scores - self.base_scores).astype(np.float32)
-        return self.base_logits + _times(change, self.single_columns)
-
-    def roots(self, posterior: Floats) -> Floats:
-        single = np.maximum(posterior, _SINGLE_FLOOR, dtype=np.float32)
-        return np.sqrt(_times(single, self.single_joint)).astype(np.float64)
-
-
-def _single(matrix: Floats) -> Floats:
-    return np.where(matrix > _SINGLE_FLOOR, matrix, 0).astype(np.float32)
-
-
-def _times(stack: Floats, matrix: Floats) -> Floats:
-    """``stack @ matrix`` as one product, which NumPy would do slice by slice."""
-    return (stack.reshape(-1, len(matrix)) @ matrix).reshape(*stack.shape[:-1], -1)
-
-
 def midpoints(roots: Floats, count: int) -> Floats:
     """At each slope, the centroids of the ``count`` atoms nearest to another, with that other."""
     pooled = np.square(roots).swapaxes(0, 1)
-    overlaps = _overlaps(pooled) - 2 * np.eye(len(roots))
+    overlaps = _overlaps(pooled, pooled) - 2 * np.eye(len(roots))
     slopes, first = np.arange(len(pooled)), np.argsort(-overlaps.max(axis=-1))[:, :count].T
-    pairs = pooled[slopes, first] + pooled[slopes, overlaps.argmax(axis=-1)[slopes, first]] + _FLOOR
-    centroids: Floats = pairs / pairs.sum(axis=-1, keepdims=True)
-    return centroids
+    second = overlaps.argmax(axis=-1)[slopes, first]
+    return _shapes(pooled[slopes, first] + pooled[slopes, second])
 
 
-def _overlaps(pooled: Floats) -> Floats:
-    """Σ√(y·y′) for the pairs of atoms at each slope. For close ones, KL is 4·(1 − that)."""
-    units = np.sqrt(pooled / np.maximum(pooled.sum(axis=-1, keepdims=True), 1e-300))
-    return units @ units.swapaxes(1, 2)
+def lost_atoms(start: Floats, roots: Floats, count: int) -> Floats:
+    """At each slope, the ``count`` atoms of ``start`` that are farthest from all its own."""
+    before = np.square(start)
+    nearest = _overlaps(before, np.square(roots).swapaxes(0, 1)).max(axis=-1)
+    return _shapes(before[np.argsort(nearest)[:, :count].T])
+
+
+def _shapes(pooled: Floats) -> Floats:
+    """p(y|t), and zeros for an unused atom."""
+    shapes: Floats = pooled / np.maximum(pooled.sum(axis=-1, keepdims=True), 1e-300)
+    return shapes
+
+
+def _overlaps(first: Floats, second: Floats) -> Floats:
+    """Σ√(y·y′) for each pair of atoms. For close ones, KL is 4·(1 − that)."""
+    return np.sqrt(_shapes(first)) @ np.sqrt(_shapes(second)).swapaxes(-1, -2)

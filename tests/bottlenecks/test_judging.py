@@ -23,17 +23,19 @@ def test_an_optimal_encoder_loses_nothing_and_finds_its_slope(curve):
 
 def test_the_loss_is_the_least_excess_of_the_objective(curve):
     words = np.eye(2)[[0, 1, 0, 1]]
-    judged = rd.judge_encoder(curve, 7 * words, refine=False)
-    losses = [(objective(CAITHNESS, words, p.beta) - p.objective) / p.beta for p in curve[1:]]
+    judged = rd.judge_encoder(curve, 7 * words, as_published=True)
+    excess, beta = min(
+        (objective(CAITHNESS, words, p.beta) - p.objective, p.beta) for p in curve[1:]
+    )
     assert (judged.complexity, judged.accuracy) == pytest.approx(plane(CAITHNESS, words))
-    assert judged.efficiency_loss == pytest.approx(min(losses))
+    assert (judged.efficiency_loss, judged.beta) == pytest.approx((excess / beta, beta))
     assert 0 < rd.judge_encoder(curve, words).efficiency_loss < judged.efficiency_loss
 
 
 def test_labels_are_matched_to_the_rows(curve):
     words = pd.Series({"dark": "d", "blue": "l", "medium": "d", "light": "l"})
     expected = plane(CAITHNESS, np.eye(2)[[0, 0, 1, 1]])[1]
-    assert rd.judge_encoder(curve, words, refine=False).relevance == pytest.approx(expected)
+    assert rd.judge_encoder(curve, words, as_published=True).relevance == pytest.approx(expected)
 
 
 def test_one_word_is_on_the_frontier(curve):
