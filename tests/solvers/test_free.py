@@ -160,3 +160,13 @@ def test_running_out_of_steps_is_reported():
 def test_too_many_atoms_are_refused():
     with pytest.raises(ValueError, match="reproduction points"):
         problem(np.arange(20_000), None, "squared").solve(1e3)
+
+
+def test_skipping_far_atoms_leaves_the_measured_code_unchanged():
+    free = problem(np.random.default_rng(5).gamma(2, size=30_000), None, "i-divergence")
+    atoms = np.linspace(0, 3.5, 40)[:, None] ** 2
+    code = free.certify(60.0, np.full(40, 1 / 40), atoms, 0, True, prove=False)
+    joint = free.weights[:, None] * free.channel(code)
+    distortions = np.where(joint > 0, free.divergence.matrix(free.points, atoms), 0)
+    assert code.objective == pytest.approx(recomputed(free, code, atoms)[0], abs=1e-11)
+    assert code.distortion == pytest.approx((joint * distortions).sum(), rel=1e-11)
