@@ -25,7 +25,7 @@ def _x_log_x(x: float) -> float:
     series = 0.0
     for coefficient in _ATANH:
         series = series * (s * s) + coefficient
-    return x * (np.int32(exponent) * _LOG_2 + s * series)  # type: ignore[return-value]
+    return x * (np.int32(exponent) * _LOG_2 + s * series)
 
 
 def _losses(table: Floats, columns: Integers, values: Floats, own: int, scratch: Floats) -> Floats:

@@ -88,7 +88,7 @@ class SequentialBottleneck(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         joint, filled = self._weighted_rows(X, reset=True)
         k = _checked_clusters(self.n_clusters, filled, joint.shape[1])
         self._total = joint.data[joint.indptr[1:] - 1].sum()
-        joint.data /= self._total
+        joint.data = np.maximum(joint.data / self._total, 1e-300)  # no row may round to nothing
         best = best_of(
             partial(_run, joint, k, max_iter, tol),
             lambda run: -mutual_information(run.table[:-1]),
@@ -126,6 +126,7 @@ class SequentialBottleneck(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         """The rows that are not empty, each followed by its mass; and which they are."""
         counts = sparse.csr_array(checked_data(self, X, reset=reset))
         refuse_entries(counts, counts.data < 0, "Negative values in data are not counts")
+        refuse_entries(counts, counts.data > 1e300, "sums could overflow; rescale the table")
         lengths = np.diff(counts.indptr)
         starts = counts.indptr[:-1][lengths > 0]
         values, masses = counts.data, np.add.reduceat(counts.data, starts)
@@ -196,4 +197,4 @@ def _swept(
 def _table(joint: Any, labels: Integers) -> Floats:
     k = labels.max() + 1
     cells = joint.indices * np.int64(k) + np.repeat(labels, np.diff(joint.indptr))
-    return np.bincount(cells, joint.data, joint.shape[1] * k).reshape(-1, k)
+    return np.asarray(np.bincount(cells, joint.data, joint.shape[1] * k), float).reshape(-1, k)

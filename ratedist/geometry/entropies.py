@@ -12,6 +12,11 @@ from ratedist.geometry.separable import Separable
 from ratedist.support.arrays import Floats
 
 
+def _x_log_x(x: Floats) -> Floats:
+    """0 at 0, without the logarithm of 0, which is slow."""
+    return np.asarray(x * np.log(x + (x == 0)))
+
+
 class IDivergence(Separable):
     """x·log(x/y) − x + y, from φ(x) = x·log x − x: the Poisson family's."""
 
@@ -19,7 +24,7 @@ class IDivergence(Separable):
     domain: Domain = NON_NEGATIVE
 
     def value(self, x: Floats) -> Floats:
-        return times(x, np.log(x) - 1)
+        return _x_log_x(x) - x
 
     def slope(self, x: Floats) -> Floats:
         return np.log(x)
@@ -55,7 +60,7 @@ class KullbackLeibler(IDivergence):
     domain = SIMPLEX
 
     def value(self, x: Floats) -> Floats:
-        return times(x, np.log(x))
+        return _x_log_x(x)
 
     def slope(self, x: Floats) -> Floats:
         return np.log(x) + 1
@@ -89,7 +94,7 @@ class Logistic(Separable):
     domain = UNIT
 
     def value(self, x: Floats) -> Floats:
-        return times(x, np.log(x)) + times(1 - x, np.log1p(-x))
+        return _x_log_x(x) + (1 - x) * np.log1p((x == 1) - x)
 
     def slope(self, x: Floats) -> Floats:
         return log_ratio(x, 1 - x, 2 * x - 1)

@@ -76,7 +76,8 @@ def _columns_without_zero(divergence: Divergence, d: int) -> Booleans:
     if np.isfinite(divergence.generator(np.where(from_zero, 0, divergence.domain.centre(d)))):
         return np.zeros(d, dtype=bool)
     parts = [divergence.coordinate(j) for j in range(d)]
-    return from_zero & [part is not None and not _admits(part, np.zeros((1, 1))) for part in parts]
+    refused = [part is not None and not _admits(part, np.zeros((1, 1))) for part in parts]
+    return np.asarray(from_zero & refused)
 
 
 def _filled(X: Any) -> Floats:

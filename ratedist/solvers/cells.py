@@ -1,6 +1,6 @@
 """A hard partition of weighted points by their nearest centres."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,7 +11,9 @@ from ratedist.geometry.distortion import BLOCK
 from ratedist.geometry.divergence import Divergence
 from ratedist.solvers.cloud import Cloud
 from ratedist.support.arrays import Floats, Integers
+from ratedist.support.pool import in_threads, shares
 
+_THREADED = 2**19  # entries from which a pass over the points is shared among threads
 _CLEARANCE = 1e-10  # of a centre from the domain's edge, relative to the mean's
 
 
@@ -29,6 +31,13 @@ def bounding_box(points: Any) -> Box:
     """The extremes of dense or CSR points."""
     if sparse.issparse(points):
         return Box(*(ends.toarray().ravel() for ends in (points.min(axis=0), points.max(axis=0))))
+    if points.size < _THREADED:
+        return _dense_box(points)
+    boxes = in_threads(lambda share: _dense_box(points[share]), shares(len(points)))
+    return _dense_box(np.vstack(boxes))
+
+
+def _dense_box(points: Floats) -> Box:
     # NumPy reduces long rows several times faster than short ones.
     n, d = points.shape
     fold = max(1, min(n, 2048 // d))
@@ -77,7 +86,7 @@ class Sample:
     @cached_property
     def generator_sums(self) -> tuple[float, float]:
         """Σ w·φ(x) and Σ w·|φ(x)|."""
-        values = np.concatenate([self.divergence.generator(self.rows(b)) for b in self.blocks()])
+        values = self.each(lambda rows, _: self.divergence.generator(rows))
         return float(self.weights @ values), float(self.weights @ np.abs(values))
 
     def rows(self, index: Any) -> Floats:
@@ -85,10 +94,21 @@ class Sample:
         rows = self.points[index]
         return np.asarray(rows if self.dense else rows.toarray(), dtype=np.float64)
 
-    def blocks(self) -> Iterator[slice]:
-        """Slices of the points that fit in the cache."""
-        length = max(BLOCK // self.dimension, 1)
-        return (slice(start, start + length) for start in range(0, self.size, length))
+    def each(self, function: Callable[[Floats, slice], Floats]) -> Floats:
+        """A number for each point, from ``function(rows, where)`` on blocks that fit the cache."""
+        values, length = np.empty(self.size), max(BLOCK // self.dimension, 1)
+
+        def fill(share: slice) -> None:
+            for start in range(share.start, share.stop, length):
+                block = slice(start, min(start + length, share.stop))
+                values[block] = function(self.rows(block), block)
+
+        in_threads(fill, shares(self.size))
+        return values
+
+    def distortions(self, centres: Floats, labels: Integers) -> Floats:
+        """Each point's divergence from its centre, to full relative accuracy."""
+        return self.each(lambda rows, where: self.divergence.between(rows, centres[labels[where]]))
 
 
 class Cells:

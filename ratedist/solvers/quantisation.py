@@ -85,11 +85,7 @@ def _settled(sample: Sample, levels: Floats, masses: Floats, price: float) -> Co
         moved = not (np.array_equal(means, levels) and np.array_equal(cells.masses, masses))
         levels, masses, n_iter = means, cells.masses.copy(), n_iter + 1
     assert cells is not None
-    between = sample.divergence.between
-    distortion = sum(
-        float(sample.weights[b] @ between(sample.rows(b), levels[cells.labels[b]]))
-        for b in sample.blocks()
-    )
+    distortion = float(sample.weights @ sample.distortions(levels, cells.labels))
     order = np.lexsort(levels.T[::-1])
     order = order[masses[order] > 0]
     shares = masses[order] / masses.sum()

@@ -7,10 +7,8 @@ from ratedist.solvers import screening
 from ratedist.solvers.cells import Cells, Sample
 from ratedist.solvers.screening import TILE, Part, Scores
 from ratedist.support.arrays import Floats, Integers
-from ratedist.support.pool import in_threads
+from ratedist.support.pool import in_threads, shares
 
-_PART = 2**13  # points in a thread's task; fixed, so that sums round alike for any thread count
-_MAX_PARTS = 64
 _UNDERFLOW = 1e-150  # what a norm may lose when its squares vanish
 _MAX_PAIRED = 1024  # centres whose movements are compared pair by pair
 _RESIDUE = 1e-5  # a running sum this far below its peak has lost too many digits
@@ -31,9 +29,8 @@ class ScreenedCells(Cells):
         points.flags.writeable = False  # one compiled version serves all inputs
         shadow, radii = np.empty((n, d), np.float32), np.empty(n, np.float32)
         self._leads, self._counted = np.zeros(n), np.full(n, -1, np.int32)
-        whole = points, sample.weights, shadow, radii, self._leads, self.labels, self._counted
-        length = max(_PART, n // _MAX_PARTS + 1)
-        self._parts = [Part(*(a[i : i + length] for a in whole)) for i in range(0, n, length)]
+        whole = Part(points, sample.weights, shadow, radii, self._leads, self.labels, self._counted)
+        self._parts = [Part._make(array[share] for array in whole) for share in shares(n)]
         self._frame = _frame(sample)
         in_threads(lambda part: screening.cast_shadow(part, self._frame), self._parts)
         self._unit = (
@@ -41,7 +38,9 @@ class ScreenedCells(Cells):
         )
         self._totals, self._peaks = np.zeros((2, k, d + 1))
         self.sums, self.masses = self._totals[:, :-1], self._totals[:, -1]
-        self._centres, self._slopes, self._offsets = np.zeros((k, d)), np.zeros((k, d)), np.zeros(k)
+        self._centres: Floats = np.zeros((k, d))
+        self._slopes: Floats = np.zeros((k, d))
+        self._offsets: Floats = np.zeros(k)
 
     @quiet
     def assign(self, centres: Floats, penalties: Floats | None = None) -> float:
@@ -106,10 +105,7 @@ class ScreenedCells(Cells):
         super().relabel(rows, labels)
 
     def distortions(self) -> Floats:
-        sample, between = self.sample, self.sample.divergence.between
-        return np.concatenate(
-            [between(sample.rows(b), self._centres[self.labels[b]]) for b in sample.blocks()]
-        )
+        return self.sample.distortions(self._centres, self.labels)
 
     @quiet
     def inertia(self) -> float:

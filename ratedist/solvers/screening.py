@@ -17,7 +17,6 @@ from ratedist.support.compiling import compiled, inner
 TILE = 4  # centres, and columns, that are held in registers together
 
 _BATCH = 128  # points scored together
-_GATHERED = 32
 _PITCH = _BATCH + 16  # not a power of two, so that a batch's columns do not share cache lines
 _SINGLE = float(np.finfo(np.float32).eps)
 _DOUBLE = float(np.finfo(np.float64).eps)
@@ -140,11 +139,11 @@ def _screen(
 
 @inner
 def _gather(shadow: Floats, rows: Integers, batch: Floats) -> None:
-    """Copy rows into columns, so many at a time that they load together and stay in the cache."""
-    for start in range(0, len(rows), _GATHERED):
-        for c in range(shadow.shape[1]):
-            for b in range(start, min(start + _GATHERED, len(rows))):
-                batch[np.uint64(c * _PITCH + b)] = shadow[rows[np.uint64(b)], c]
+    """Copy rows into columns. Going down the columns lets many rows load at once."""
+    for c in range(shadow.shape[1]):
+        column = batch[c * _PITCH :]
+        for b in range(len(rows)):
+            column[b] = shadow[rows[b], c]
 
 
 @inner

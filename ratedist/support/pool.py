@@ -1,6 +1,7 @@
 """Threads for compiled loops that release the interpreter's lock."""
 
 import functools
+import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,15 @@ from ratedist.support.threads import one_blas_thread
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_ROWS = 2**14
+_MAX_TASKS = 64
+
+
+def shares(n: int) -> list[slice]:
+    """An even number of equal tasks for n rows, whatever the threads, so that sums round alike."""
+    length = math.ceil(n / min(2 * math.ceil(n / (2 * _ROWS)), _MAX_TASKS))
+    return [slice(start, min(start + length, n)) for start in range(0, n, length)]
 
 
 def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
