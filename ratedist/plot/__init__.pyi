@@ -15,3 +15,4 @@ from .solutions import solution as solution
 from .clustering import clusters as clusters
 from .learning import equivalence as equivalence
 from .learning import mixture as mixture
+from .quantisation import quantisers as quantisers
