@@ -8,6 +8,7 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 from ratedist.coding.chords import Chord
+from ratedist.coding.corners import sharpened
 from ratedist.coding.targets import at_rate
 from ratedist.solvers.problem import Code, Problem
 from ratedist.support.parallel import is_serial, parallel_stream
@@ -141,7 +142,7 @@ def _split(problem: Problem, frame: Chord, stretch: _Stretch) -> tuple[list[Code
         if 0.15 <= share <= 0.85:
             return [probe], None
         chord = Chord(probe, chord.high) if share < 0.5 else Chord(chord.low, probe)
-    segment = chord.sharpened(problem)
+    segment = sharpened(problem, chord)
     beyond = Chord(whole.low, segment.low), Chord(segment.high, whole.high)
     shares = [float(end) for end in (0, 1) if _length(beyond[end], frame) > 1e-5 * length] or [0.5]
     return [segment.mixed(problem, share) for share in shares], segment if segment.run > 0 else None

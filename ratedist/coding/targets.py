@@ -10,7 +10,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ratedist.coding.chords import Chord
+from ratedist.coding.chords import Chord, bounded_by
+from ratedist.coding.corners import sharpened
+from ratedist.solvers.fixed import FixedProblem
 from ratedist.solvers.problem import Code, Problem
 from ratedist.support.progress import track
 
@@ -165,6 +167,8 @@ class _Search:
         """Try one slope inside the bracket, or else finish on a straight segment."""
         if chord.is_closed:
             return self._mixed(chord) or self._within_limit()
+        if chord.is_within(min(self.problem.tol, 1e-6)) and not self.segments_tried:
+            return self._mixed(chord)  # interpolation would only chase the solver's noise
         beta = self._interpolated()
         if closing and chord.low.beta < beta < chord.high.beta:
             self._add(self._solve(beta))
@@ -235,16 +239,26 @@ class _Search:
     def _mixed(self, chord: Chord) -> Code | None:
         """The mixture of a segment's corners that meets the goal, if there is one."""
         self.segments_tried += 1
-        sharp = chord.sharpened(self.problem)
-        below, above = self.goal.overshoot(sharp.low), self.goal.overshoot(sharp.high)
-        if not below < 0 <= above:  # the goal is just beyond a corner
-            self._add(sharp.low if below >= 0 else sharp.high)
-            return None
-        path = partial(sharp.mixed, self.problem, prove=False)
+        tol = self.problem.tol
+        if chord.is_within(tol) and (code := self._on(chord)) and code.gap <= tol:
+            return code
+        sharp = sharpened(self.problem, chord)
+        if self.goal.overshoot(sharp.low) >= 0 or self.goal.overshoot(sharp.high) < 0:
+            self._add(sharp.low if self.goal.overshoot(sharp.low) >= 0 else sharp.high)
+            return None  # the goal is just beyond a corner
+        code = self._on(sharp)
+        is_sound = code and code.gap <= max(tol, 2 * chord.gap)
+        return code if is_sound or chord.is_closed else None
+
+    def _on(self, chord: Chord) -> Code | None:
+        """The mixture of a chord's ends that meets the goal, unless rounding leaves none."""
+        path = partial(chord.mixed, self.problem, prove=False)
         code = self._nudged(path(self._root(path, path(0.0), 0.0, 1.0)))
-        is_met = abs(self.goal.overshoot(code)) <= 1e-6 * (above - below)
-        is_sound = code.gap <= max(self.problem.tol, 2 * chord.low.gap, 2 * chord.high.gap)
-        return code if is_met and (is_sound or chord.is_closed) else None
+        if code.gap > self.problem.tol and not isinstance(self.problem, FixedProblem):
+            # A mixture's own certificate is loose to first order; a better code's bounds F too.
+            code = bounded_by(code, self.problem.solve(code.beta, chord.nearer_end(code.beta)))
+        span = self.goal.overshoot(chord.high) - self.goal.overshoot(chord.low)
+        return code if abs(self.goal.overshoot(code)) <= 1e-6 * span else None
 
     def _root(self, path: Callable[[float], Code], start: Code, least: float, most: float) -> float:
         """Secant steps along a nearly linear path, which is ``start`` at 0."""

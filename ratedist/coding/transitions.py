@@ -23,7 +23,7 @@ from ratedist.support.progress import track
 _STRIDE = 1.2  # between the slopes at which the alphabet is examined
 _REACH = 40  # doublings, in the search for the first and the last change
 _SAME = 1e-7
-_TOL = 1e-9
+_TOL = 1e-7
 
 
 def transitions(problem: Problem, codes: Sequence[Code]) -> Floats:

@@ -19,7 +19,8 @@ from ratedist.solvers.problem import Code
 from ratedist.support.arrays import Floats
 
 _NOISE = 1e-11  # of log c
-_AT_AN_ATOM = 1e-7  # βd within which a peak is the atom's own
+_AT_AN_ATOM = 1e-4  # βd within which a peak is the atom's own
+_OFFSETS = np.array([-0.6, -0.2, 0.2, 0.6])  # kernel widths
 _PAST = 1e-3  # the first relative step beyond a birth: closer ones count as one
 
 
@@ -28,71 +29,82 @@ def births(problem: FreeProblem, slopes: Iterable[float]) -> Iterator[tuple[floa
     branch = None
     for beta in slopes:
         if branch is None:
-            branch = _Branch(problem, beta, problem.solve(beta, prove=False))
-        while branch.beta < beta and branch.margin(beta) > 0:
-            birth = branch.end_before(beta)
-            if birth:
-                yield birth, len(branch.fit(birth).marginal)
-            branch = _after(problem, birth or branch.beta, branch.fit(birth or branch.beta))
-        if branch.beta < beta:
-            branch = branch.moved(beta)
+            branch = _Branch(problem, problem.solve(beta, prove=False))
+        while branch.beta < beta:
+            if branch.margin > 0:  # the solver stopped short of an atom, so look further on
+                branch = _after(problem, branch)
+            elif (birth := branch.advance(beta)) is not None:
+                yield birth, len(branch.fit.marginal)
+                branch = _after(problem, branch)
 
 
-def _after(problem: FreeProblem, birth: float, before: Fit) -> "_Branch":
+def _after(problem: FreeProblem, before: "_Branch") -> "_Branch":
     """The first law beyond a birth in which the solver sees the new atom."""
-    code = problem.certify(birth, before.marginal, before.atoms, 0, True, prove=False)
-    for step in _PAST * 3.0 ** np.arange(6):
-        code = problem.solve(birth * (1 + step), code, prove=False)
-        branch = _Branch(problem, code.beta, code)
-        if branch.margin(code.beta) <= 0:
+    code = problem.certify(before.beta, *before.fit[:2], 0, True, prove=False)
+    for step in _PAST * 2.0 ** np.arange(9):
+        code = problem.solve(before.beta * (1 + step), code, prove=False)
+        branch = _Branch(problem, code)
+        if branch.margin <= 0:
             break
     return branch
 
 
 class _Branch:
-    """A law at one slope, continued to others with no new atoms."""
+    """A law that is followed to steeper slopes, with no new atoms, while it stays optimal.
 
-    def __init__(self, problem: FreeProblem, beta: float, law: Code | Fit) -> None:
-        assert law.atoms is not None
-        self.problem, self.beta, self.law = problem, beta, (law.marginal, law.atoms)
-        self._states: dict[float, tuple[Fit, float]] = {}
+    ``margin`` is negative as long as it is.
+    """
 
-    def fit(self, beta: float) -> Fit:
-        return self._state(beta)[0]
+    def __init__(self, problem: FreeProblem, code: Code) -> None:
+        assert code.atoms is not None
+        self.problem, self.beta = problem, code.beta
+        self.fit, self.margin = self._settled(code.beta, code.marginal, code.atoms)
 
-    def margin(self, beta: float) -> float:
-        """Negative while the continued law is optimal."""
-        return self._state(beta)[1]
+    def advance(self, beta: float) -> float | None:
+        """Move towards ``beta``, and return the slope of a birth if one is in the way."""
+        while True:
+            fit, margin = self._try(beta)
+            if margin <= 0:
+                return None
+            if len(fit.marginal) >= len(self.fit.marginal) or beta < self.beta * (1 + _PAST):
+                break
+            beta = (self.beta + beta) / 2  # too long a step has lost an atom
+        known = {self.beta: self.margin, beta: margin}
+        root = brentq(
+            lambda b: known[b] if b in known else self._try(b)[1], *known, xtol=1e-300, rtol=1e-10
+        )
+        # A long step can also end at a poor local optimum; a short one from here cannot.
+        return float(root) if self._try(root * (1 + _PAST / 10))[1] > 0 else None
 
-    def end_before(self, beta: float) -> float | None:
-        """The slope at which the law stops being optimal; None if it never was."""
-        if self.margin(self.beta) > 0:
-            return None
-        return float(brentq(self.margin, self.beta, beta, xtol=1e-300, rtol=1e-10))
+    def _try(self, beta: float) -> tuple[Fit, float]:
+        """The law at another slope, which becomes the current one if it is optimal and further."""
+        fit, margin = self._settled(beta, self.fit.marginal, self.fit.atoms)
+        if margin <= 0 and beta > self.beta:
+            self.beta, self.fit, self.margin = beta, fit, margin
+        return fit, margin
 
-    def moved(self, beta: float) -> "_Branch":
-        """The same branch, to be continued from ``beta``."""
-        branch = _Branch(self.problem, beta, self.fit(beta))
-        branch._states[beta] = self._state(beta)
-        return branch
-
-    def _state(self, beta: float) -> tuple[Fit, float]:
-        if beta not in self._states:
-            sound = [slope for slope, (_, margin) in self._states.items() if margin <= 0]
-            start = self._states[max(sound)][0][:2] if sound else self.law
-            cloud = self.problem.condensed(beta)
-            fit = polish(cloud, beta, *start, goal=1e-10, enough=1e-6, max_steps=100, radius=1e-10)
-            self._states[beta] = fit, _margin(cloud, beta, fit)
-        return self._states[beta]
+    def _settled(self, beta: float, marginal: Floats, atoms: Floats) -> tuple[Fit, float]:
+        cloud = self.problem.condensed(beta)
+        limits = {"goal": 1e-11, "enough": 1e-6, "radius": 1e-10}
+        fit = polish(cloud, beta, marginal, atoms, max_steps=100, **limits)
+        return fit, _margin(cloud, beta, fit)
 
 
 def _margin(cloud: Cloud, beta: float, fit: Fit) -> float:
     model = local_model(cloud, beta, fit.marginal, fit.atoms, coupled=False)
-    splitting = -float(np.linalg.eigvalsh(model.stiffness).min())
+    stiffness, axes = np.linalg.eigh(model.stiffness)
+    splitting = -float(stiffness.min())
     log_weights = np.log(cloud.weights) - fit.step.log_z
-    points, _ = find_peaks(cloud, beta, log_weights, fit.atoms)
+    # Beside an atom that is about to split, a peak can be too close for the search to notice.
+    soft = stiffness[:, 0] < 0.1
+    moves = np.einsum("ka,kab->kb", axes[soft, :, 0], model.widths[soft])
+    beside = (fit.atoms[soft] + _OFFSETS[:, None, None] * moves).reshape(-1, cloud.dimension)
+    inside = np.clip(beside, *(end + 0.02 * (cloud.mean - end) for end in (cloud.low, cloud.high)))
+    points = np.concatenate([find_peaks(cloud, beta, log_weights, fit.atoms)[0], inside])
     heights = _summits(cloud, beta, log_weights, points, fit.atoms)
-    return min(max(splitting, heights.max(initial=-np.inf)), 1.0) - _NOISE
+    return min(max(splitting, heights.max(initial=-np.inf)), 1.0) - max(
+        _NOISE, min(fit.residual, 1e-6)
+    )
 
 
 def _summits(

@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import ratedist as rd
 from ratedist.coding.setup import pose
@@ -66,6 +66,16 @@ def test_with_no_finite_column_the_rate_has_a_floor():
 def test_a_constant_added_to_the_matrix_moves_the_curve(shift):
     found = rd.solve([1, 3], 1 - np.eye(2) + shift, D=shift + 0.125, unit="nats")
     assert found.rate == pytest.approx(h(0.25) - h(0.125), abs=1e-9)
+
+
+def test_a_target_at_which_the_solver_is_noisy():
+    """Poisson counts with a gamma mean: the bound is tight at β = 1 alone, and c is flat there."""
+    law, k = stats.nbinom(3, 1 / 3), np.arange(300)
+    D = law.pmf(k) @ special.xlogy(k, k) - 6 * (special.digamma(4) + math.log(2))
+    F = law.entropy() + law.pmf(k) @ stats.poisson.logpmf(k, k)
+    found = rd.solve(law, "i-divergence", D=D, unit="nats")
+    assert found.status == "optimal"
+    assert found.rate == pytest.approx(F - D, abs=1e-6)
 
 
 def test_a_density_has_no_top():
