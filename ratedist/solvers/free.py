@@ -73,7 +73,11 @@ class FreeProblem(Problem):
         """Search and prove in turn: where the proof fails, it supplies the missing atom."""
         width = WIDTH
         search = Search(self.condensed(beta), beta, self.tol, self.max_iter)
-        law = self._start(search, start)
+        law = _first_law(search, start)
+        if 2 * search.cloud.size < self.cloud.size:
+            search.flat_work = (
+                np.inf
+            )  # many samples have a finite alphabet, which is worth the wait
         for attempt in range(_PROOFS):
             law = search.run(*law)[:2]
             converged = search.n_steps < self.max_iter
@@ -159,17 +163,24 @@ class FreeProblem(Problem):
         gap = max(float(found.bounds[0]), 0.0) + self.cloud.rounding(code.beta)
         return replace(code, gap=min(gap, code.gap)), found
 
-    def _start(self, search: Search, start: Code | None) -> tuple[Floats, Floats]:
-        cloud, beta = search.cloud, search.beta
-        if start is not None and beta / _WARM <= start.beta <= beta * _WARM:
-            marginal, atoms = start.marginal, np.clip(_atoms(start), cloud.low, cloud.high)
-            # A pool of atoms, as a flat c leaves, is only in the way of Newton's method.
-            if cloud.dimension == 1:
-                crowded = start.beta * gap_lengths(cloud, atoms[:, 0]) ** 2 < 0.5
-                search.expects_flat = bool(np.count_nonzero(crowded) > 8)
-            if not search.expects_flat and cloud.em_step(beta, marginal, atoms).objective < np.inf:
-                return marginal, atoms
+
+def _first_law(search: Search, start: Code | None) -> tuple[Floats, Floats]:
+    cloud, beta = search.cloud, search.beta
+    if start is None or not beta / _WARM <= start.beta <= beta * _WARM:
         return cover(cloud, beta)
+    marginal, atoms = start.marginal, np.clip(_atoms(start), cloud.low, cloud.high)
+    if _is_pool(cloud, start.beta, atoms):
+        search.flat_work = 0.0
+    elif cloud.em_step(beta, marginal, atoms).objective < np.inf:
+        return marginal, atoms
+    return cover(cloud, beta)
+
+
+def _is_pool(cloud: Cloud, beta: float, atoms: Floats) -> bool:
+    """Whether these are the crowded atoms that a flat c leaves, which hinder Newton's method."""
+    if cloud.dimension > 1:
+        return False
+    return bool(np.count_nonzero(beta * gap_lengths(cloud, atoms[:, 0]) ** 2 < 0.5) > 8)
 
 
 def _atoms(code: Code) -> Floats:

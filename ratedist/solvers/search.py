@@ -19,6 +19,7 @@ _FINE = 1e-7
 _DISTINCT = 0.1  # peaks closer than this in βd count as one
 _ROUND = 15  # steps of descent between two looks for peaks
 _FLAT = 1e-5  # a curvature of c at which the atoms' places hardly matter
+_PATIENCE = 250  # steps, after which the pool takes over whatever the shape of c
 _POOL_ENTRIES = 3e7
 _POOL_DENSITY = 1.6  # atoms to a kernel width: their ripple in Z is far below rounding
 
@@ -42,7 +43,7 @@ class Search:
         self._goal = min(max(tol * 1e-5, 1e-13), 1e-7)
         self._noise = 10 * cloud.rounding(beta)
         self._pool = np.empty(0)
-        self.expects_flat = False
+        self.flat_work = 600.0  # steps × atoms that Newton's method may spend on a flat c
 
     def run(self, marginal: Floats, atoms: Floats) -> Fit:
         """The best law found from this start.
@@ -96,9 +97,7 @@ class Search:
         if not self._can_pool(trial):
             return False
         spent = self.n_steps * len(trial.fit.atoms)
-        return self.n_steps > 200 or (
-            trial.sharpness < _FLAT and (spent > 600 or self.expects_flat)
-        )
+        return self.n_steps > _PATIENCE or (trial.sharpness < _FLAT and spent > self.flat_work)
 
     def _can_pool(self, trial: _Trial) -> bool:
         k, cloud = len(trial.fit.atoms), self.cloud
