@@ -115,3 +115,13 @@ def test_free_curves_are_convex_and_targets_agree(seed, name):
     found = rd.solve(source, name, R=0.7, unit="nats")
     assert curve.distortion_at(0.7) == pytest.approx(found.distortion, rel=1e-6)
     assert curve.rate_at(found.distortion) == pytest.approx(0.7, abs=1e-6)
+
+
+@given(seeds)
+def test_a_segment_between_different_alphabets_is_certified_throughout(seed):
+    """With a letter that serves all at a flat cost, the curve has a long straight segment."""
+    rng = np.random.default_rng(seed)
+    n = rng.integers(3, 8)
+    p, d = rng.dirichlet(np.full(n, 50)), np.c_[1 - np.eye(n), np.full(n, rng.uniform(0.1, 0.4))]
+    for point in list(rd.curve(p, d, n_points=8))[1:-1]:
+        assert certificate(p, d, point.beta, point.marginal) <= 1e-9
