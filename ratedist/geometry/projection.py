@@ -10,7 +10,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import linprog
 
 from ratedist.geometry.divergence import Divergence
 from ratedist.geometry.numerical import line_search
@@ -62,6 +61,8 @@ def _bounds_as_rows(region: Polyhedron) -> Polyhedron:
 
 
 def _refuse_empty(region: Polyhedron, name: str) -> None:
+    from scipy.optimize import linprog  # slow to load, and looking up any name loads this module
+
     low, high, rows, limits, equal = region
     found = linprog(
         np.zeros(len(low)),

@@ -1,4 +1,6 @@
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -116,3 +118,10 @@ def test_workers_do_not_change_the_result(options):
         shared = rd.curve(source, "squared", n_jobs=-1, **options)
     assert stream.data
     assert shared.to_dict() == serial.to_dict()
+
+
+def test_a_textbook_curve_loads_no_heavy_library():
+    script = "import sys, ratedist as rd; rd.curve([1, 3], 'hamming'); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    heavy = {"cvxpy", "matplotlib", "numba", "pandas", "scipy.optimize", "scipy.stats", "sklearn"}
+    assert not heavy.intersection(loaded)
