@@ -72,7 +72,7 @@ def find_peaks(
         worst = np.argpartition(-log_weights, _SEEDS // 2)[: _SEEDS // 2]
         chosen = np.union1d(worst, np.linspace(0, cloud.size - 1, _SEEDS // 2).astype(int))
     rows = cloud.rows(chosen)
-    starts = [seeds, cloud.off_edge(rows, beta)]
+    starts = [seeds, cloud.off_edge(rows, beta), cloud.mean + 0.4 * (rows[::2] - cloud.mean)]
     if cloud.size <= 16:
         first, second = np.triu_indices(len(rows), 1)
         starts.append(0.49 * rows[first] + 0.49 * rows[second] + 0.02 * cloud.mean)

@@ -149,9 +149,18 @@ def with_peaks(
     # F's second derivative in a new atom's weight is Σ p (K/Z)².
     log_weights = np.log(cloud.weights) - 2 * fit.step.log_z
     log_bends = log_gradient(cloud, np.array([2 * beta]), log_weights[None], peaks)
-    log_steps = 2 * heights + np.log(np.clip(-np.expm1(-heights), 0.03, 1)) - log_bends
-    marginal = np.concatenate([fit.marginal, np.exp(np.clip(log_steps, -700, 0))])
-    return marginal / marginal.sum(), np.concatenate([fit.atoms, peaks])
+    atoms, excess = np.concatenate([fit.atoms, peaks]), -np.expm1(-heights)
+    # The other atoms give way, so a larger step is often right; but F must fall, or this can cycle.
+    for least in (0.03, 1e-3, 1e-5, 1e-300):
+        log_steps = 2 * heights + np.log(np.maximum(excess, least)) - log_bends
+        marginal = np.concatenate([fit.marginal, np.exp(np.clip(log_steps, -700, 0))])
+        marginal /= marginal.sum()
+        if (
+            least <= excess.min()
+            or cloud.em_step(beta, marginal, atoms).objective <= fit.step.objective
+        ):
+            break
+    return marginal, atoms
 
 
 def _splits(cloud: Cloud, beta: float, fit: Fit) -> tuple[Floats, float]:

@@ -170,3 +170,17 @@ def test_skipping_far_atoms_leaves_the_measured_code_unchanged():
     distortions = np.where(joint > 0, free.divergence.matrix(free.points, atoms), 0)
     assert code.objective == pytest.approx(recomputed(free, code, atoms)[0], abs=1e-11)
     assert code.distortion == pytest.approx((joint * distortions).sum(), rel=1e-11)
+
+
+@pytest.mark.parametrize("excess", [1e-2, 1e-4, 1e-6])
+def test_an_atom_is_found_just_after_its_birth(excess):
+    # For two points under squared error, the second atom appears at β = 2·log 9 / 0.8.
+    beta = 2.5 * np.log(9) * (1 + excess)
+    a = brentq(lambda a: np.log((1 - a) / a) - beta * (1 - 2 * a) / 2, 1e-3, 0.1, xtol=1e-16)
+    code = problem([[0, 0], [1, 0]], [9, 1], "half-squared").solve(beta)
+    assert code.marginal[1] == pytest.approx((0.1 - a) / (1 - 2 * a), rel=1e-3)
+
+
+def test_a_new_atom_with_a_tiny_weight_is_kept():
+    free = problem(np.c_[np.arange(5), np.zeros(5)], None, "i-divergence", max_iter=100)
+    assert_proven(free, free.solve(0.7963), np.c_[np.linspace(0, 4, 2000), np.zeros(2000)])
