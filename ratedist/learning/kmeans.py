@@ -57,7 +57,7 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         The total weight of each cluster's points.
     inertia_ : float
         The objective.
-    history_ : array of shape (n_iter_,)
+    history_ : array of shape (n_iter,)
         The objective after each iteration of the start that was kept.
     n_iter_ : int
     divergence_ : Divergence

@@ -53,16 +53,12 @@ class LimitedProblem(Problem):
         return code
 
     def mix(self, first: Code, second: Code, share: float, beta: float, *, prove: bool) -> Code:
-        """Where the mixture would have too many atoms, each slides to its partner instead."""
+        """Where the mixture would have too many atoms, the nearer of the two stands for it."""
         mixed = self.free.mix(first, second, share, beta, prove=prove)
         if len(mixed.marginal) <= self.n_atoms:
             return mixed
-        from scipy.optimize import linear_sum_assignment
-
-        (p, x), (q, y) = (_padded(code, self.n_atoms) for code in (first, second))
-        partner = linear_sum_assignment(np.minimum(self.free.divergence.matrix(x, y), 1e300))[1]
-        marginal, atoms = p + share * (q[partner] - p), x + share * (y[partner] - x)
-        return self.free.certify(beta, marginal, atoms, mixed.n_iter, mixed.converged, prove)
+        nearer = first if share < 0.5 else second
+        return self.free.mix(nearer, nearer, 0.0, beta, prove=prove)
 
     def channel(self, code: Code) -> Floats:
         return self.free.channel(code)
@@ -141,10 +137,3 @@ class LimitedProblem(Problem):
 def _law(code: Code) -> Law:
     assert code.atoms is not None  # every code of a free problem has them
     return code.marginal, code.atoms
-
-
-def _padded(code: Code, size: int) -> Law:
-    """The same law on ``size`` atoms, some of which coincide."""
-    marginal, atoms = _law(code)
-    index = np.arange(size) % len(atoms)
-    return (marginal / np.bincount(index))[index], atoms[index]

@@ -45,3 +45,12 @@ def test_targets_keep_to_the_limit():
     assert len(at_rate.marginal) <= 2
     with pytest.raises(ValueError, match="least reachable"):
         rd.solve(SOURCE, "squared", D=0.1, n_atoms=2)
+
+
+def test_a_target_inside_a_jump_is_still_satisfied():
+    # Two atoms first split off the outlier, and only at a steeper slope part the two groups.
+    source = rd.Source([-1, 1, 6], weights=[0.49, 0.49, 0.02])
+    assert rd.solve(source, "squared", R=0.3, n_atoms=2).rate <= 0.3 + 1e-9
+    found = rd.solve(source, "squared", D=0.85, n_atoms=2)
+    assert found.distortion <= 0.85 + 1e-9
+    assert len(found.marginal) == 2
