@@ -112,4 +112,4 @@ def _assign(
 
 def _one_hot(labels: Integers, n_clusters: int = 0) -> Floats:
     """An assignment of shape (k, n)."""
-    return (np.arange(n_clusters or labels.max() + 1)[:, None] == labels).astype(float)
+    return np.asarray(np.arange(n_clusters or labels.max() + 1)[:, None] == labels, dtype=float)

@@ -84,7 +84,8 @@ def code_at(
             "beta, or choose a point of bottleneck_curve"
         )
     if target == "complexity":
-        return at_rate(problem, value * nats, known)
+        is_ample = value * nats > setting.table.entropy
+        return problem.solve(math.inf) if is_ample else at_rate(problem, value * nats, known)
     information = setting.table.information
     least = problem.solve(math.inf).distortion
     if value * nats > information - least + _ROUNDING:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ratedist.bottlenecks.measures import entropy, mutual_information
 from ratedist.support.arguments import as_floats, as_weights, exactly_one, normalised, refuse
-from ratedist.support.arrays import Floats, Integers
+from ratedist.support.arrays import Booleans, Floats, Integers
 
 MAX_CELLS = 50_000_000  # 400 MB for each copy of the table
 
@@ -52,8 +52,8 @@ class JointTable:
             column_labels = joint.columns if column_labels is None else column_labels
         self.row_labels = _as_labels(row_labels, "row_labels", counts.shape[0])
         self.column_labels = _as_labels(column_labels, "column_labels", counts.shape[1])
-        self.used_rows = self.probabilities.any(axis=1)
-        self.used_columns = self.probabilities.any(axis=0)
+        self.used_rows: Booleans = self.probabilities.sum(axis=1) > 0
+        self.used_columns: Booleans = self.probabilities.sum(axis=0) > 0
         used = self.probabilities[np.ix_(self.used_rows, self.used_columns)]
         self.weights: Floats = used.sum(axis=1)
         self.rows: Floats = used / self.weights[:, None]

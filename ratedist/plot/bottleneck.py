@@ -106,9 +106,9 @@ def simplex(solution: BottleneckSolution, *, ax: Axes | None = None) -> Axes:
         links = list(np.stack([rows[xs], clusters[ts]], axis=1))
         ax.add_collection(LineCollection(links, colors=GUIDE, linewidths=1.5 * shares[xs, ts]))
     sizes = 6 + 30 * table.weights / table.weights.max()
-    ax.scatter(*rows.T, s=sizes, color=COLOURS[0], zorder=3, label="rows p(y|x)")
+    ax.scatter(rows[:, 0], rows[:, 1], s=sizes, color=COLOURS[0], zorder=3, label="rows p(y|x)")
     ring = {"facecolors": "none", "edgecolors": COLOURS[1], "linewidths": 1.8, "zorder": 4}
-    ax.scatter(*clusters.T, s=90, marker="D", label="clusters p(y|t)", **ring)  # type: ignore[arg-type]
+    ax.scatter(clusters[:, 0], clusters[:, 1], s=90, marker="D", label="clusters p(y|t)", **ring)  # type: ignore[arg-type]
     ax.set(aspect="equal", xlim=(-1.4, 1.4), ylim=(min(corners[:, 1]) - 0.45, 1.2))
     ax.set_title(f"β = {solution.beta:.4g}")
     ax.set_axis_off()

@@ -75,7 +75,7 @@ class AnnealedProblem(FreeProblem):
 
     @property
     def _is_tall(self) -> bool:
-        return self.cloud.size > _TALL and self.cloud.dimension <= _NEWTON_COLUMNS
+        return bool(self.cloud.size > _TALL and self.cloud.dimension <= _NEWTON_COLUMNS)
 
     def _anneals(self, beta: float) -> bool:
         is_open = (
@@ -252,7 +252,8 @@ class AnnealedProblem(FreeProblem):
 
 
 def _roots(code: Code) -> Floats:
-    return np.sqrt(code.marginal[:, None] * np.asarray(code.atoms))
+    pooled: Floats = code.marginal[:, None] * np.asarray(code.atoms)
+    return np.sqrt(pooled)
 
 
 def _stacked(codes: list[Code]) -> Floats:

@@ -152,7 +152,8 @@ class Batch:
         merged /= merged.sum(axis=(1, 2), keepdims=True)
         empty = ~merged.any(axis=-1)
         order = np.argsort(empty, kind="stable")[:, : (~empty).sum(axis=-1).max()]
-        return np.sqrt(merged[np.arange(len(betas)), order.T])
+        kept: Floats = merged[np.arange(len(betas)), order.T]
+        return np.sqrt(kept)
 
     def climb(self, betas: Floats, log_z: Floats, points: Floats) -> tuple[Floats, Floats]:
         """Move ``points`` (seeds, slopes, columns) up c, and give a lower bound on log c there."""
