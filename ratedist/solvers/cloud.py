@@ -14,6 +14,8 @@ from ratedist.support.arrays import Floats
 _BLOCK = 1 << 16  # entries of a block of the kernel: it stays in the processor's cache
 _SAFE_SIZE = 2e4  # while β × the terms of the product is below this, βd is good to 1e-11
 _CANCELLED = 1e-4  # an entry this much smaller than its terms has lost too many digits
+_FEW_ATOMS = 24
+_UNFELT = 45.0  # nats below the likeliest atom: far beyond the last digit of Z
 _ALL = slice(None)
 
 
@@ -111,21 +113,59 @@ class Cloud:
         scores = _Scores(self, atoms, float(np.max(beta)), factor)
         return ((block, scores.of(block)) for block in self.blocks(atoms[..., 0].size, within))
 
+    def felt(
+        self, beta: Any, marginal: Floats, atoms: Floats, factor: Any, *, exact: bool = False
+    ) -> Iterator[tuple[slice, slice, Floats]]:
+        """Like ``stream``, but each block comes with the run of atoms that can matter to it."""
+        scores = _Scores(self, atoms, np.inf if exact else float(np.max(beta)), factor)
+        is_line = self.dimension == 1 and self.dense and self.scales is None and atoms.ndim == 2
+        if is_line and len(atoms) > _FEW_ATOMS and self.size * len(atoms) > _BLOCK:
+            runs = self._runs(beta, marginal, atoms)
+        else:
+            runs = ((_ALL, block) for block in self.blocks(atoms[..., 0].size))
+        return ((near, block, scores.of(block, near)) for near, block in runs)
+
+    def _runs(self, beta: float, marginal: Floats, atoms: Floats) -> Iterator[tuple[slice, slice]]:
+        """On a line, an atom that is outweighed at a block's nearer end is so all through it."""
+        length = int(np.clip(24 * self.size / len(atoms), 128, 2048))
+        starts = np.arange(0, self.size, length)
+        ends = np.hstack([end.reduceat(self.points, starts) for end in (np.minimum, np.maximum)])
+        with np.errstate(over="ignore"):
+            kernel = -beta * self.divergence.between(ends[:, :, None, None], atoms)
+        best = (kernel + quiet_log(marginal)).max(axis=2, keepdims=True)
+        # A light atom matters to itself long before it matters to Z.
+        heaviest = np.maximum.reduceat(self.weights, starts)[:, None, None]
+        felt = (kernel + quiet_log(np.maximum(marginal, heaviest)) >= best - _UNFELT).any(axis=1)
+        places = np.where(felt, atoms.T, np.nan)
+        felt = (np.fmin.reduce(places, 1)[:, None] <= atoms.T) & (
+            np.fmax.reduce(places, 1)[:, None] >= atoms.T
+        )
+        firsts, lasts = felt.argmax(axis=1), len(atoms) - felt[:, ::-1].argmax(axis=1)
+        for start, first, last in zip(starts, firsts, lasts, strict=True):
+            yield slice(first, last), slice(start, start + length)
+
     def posteriors(
         self, beta: Any, marginal: Floats, atoms: Floats
     ) -> Iterator[tuple[slice, Floats, Floats]]:
         """Each block with its posterior (..., k, points) and log Z, at a positive finite slope."""
-        log_marginal = quiet_log(marginal)[..., None]
         for block, logits in self.stream(atoms, beta, -np.asarray(beta)):
-            logits += log_marginal
-            yield block, *soft_assign(logits)
+            yield block, *_assigned(logits, marginal)
+
+    def felt_posteriors(
+        self, beta: Any, marginal: Floats, atoms: Floats
+    ) -> Iterator[tuple[slice, slice, Floats, Floats]]:
+        """Like ``posteriors``, for the run of atoms that ``felt`` gives."""
+        for near, block, logits in self.felt(beta, marginal, atoms, -np.asarray(beta)):
+            yield near, block, *_assigned(logits, marginal[..., near])
 
     def em_step(self, beta: Any, marginal: Floats, atoms: Floats) -> Step:
         """Assign softly, then move each atom to its centroid. An empty atom stays where it is."""
         log_z = np.empty((*marginal.shape[:-1], self.size))
-        sums: Any = 0.0
-        for block, posterior, log_z[..., block] in self.posteriors(beta, marginal, atoms):
-            sums = sums + self._sums(posterior, block)
+        sums = np.zeros((*marginal.shape, self.dimension + 2))
+        for near, block, posterior, log_z[..., block] in self.felt_posteriors(
+            beta, marginal, atoms
+        ):
+            sums[..., near, :] += self._sums(posterior, block)
         return Step(-(log_z @ self.weights), *self._means(sums, atoms), log_z)
 
     def centroids(self, posterior: Floats) -> tuple[Floats, Floats]:
@@ -153,6 +193,11 @@ class Cloud:
             means = np.where(pull > 0, sums[..., :-2] / np.where(pull > 0, pull, 1), otherwise)
         np.minimum(np.maximum(means, self.low, out=means), self.high, out=means)
         return sums[..., -1], means
+
+
+def _assigned(logits: Floats, marginal: Floats) -> tuple[Floats, Floats]:
+    logits += quiet_log(marginal)[..., None]
+    return soft_assign(logits)
 
 
 class _Scores:
@@ -185,30 +230,32 @@ class _Scores:
         if not self.refine:
             self.rows.reshape(*self.shape, -1)[...] *= self.factor
 
-    def of(self, block: slice) -> Floats:
+    def of(self, block: slice, near: slice = _ALL) -> Floats:
         cloud = self.cloud
         with np.errstate(over="ignore", invalid="ignore"):  # refinement mends such entries
-            scores: Floats = np.ascontiguousarray(self.rows @ cloud._features[block].T)
+            scores: Floats = np.ascontiguousarray(self.rows[near] @ cloud._features[block].T)
             if self.refine:
-                self._recompute_cancelled(scores, block)
-            shaped = scores.reshape(*self.shape, -1)
+                self._recompute_cancelled(scores, block, near)
+            shaped = scores.reshape(*self.shape[:-1], -1, scores.shape[1])
             if self.refine:
                 shaped *= self.factor
             if cloud.scales is not None:
                 scores *= cloud.scales[block]
         if self.edges is not None:
-            scores[self._off_face(self.edges, block)] = np.copysign(np.inf, self.factor.flat[0])
+            scores[self._off_face(self.edges, block)[near]] = np.copysign(
+                np.inf, self.factor.flat[0]
+            )
         return shaped
 
-    def _recompute_cancelled(self, scores: Floats, block: slice) -> None:
+    def _recompute_cancelled(self, scores: Floats, block: slice, near: slice) -> None:
         cloud = self.cloud
-        size = _CANCELLED * self.reach[:, None] + _CANCELLED * cloud._to_anchor[block]
+        size = _CANCELLED * self.reach[near, None] + _CANCELLED * cloud._to_anchor[block]
         atom, point = np.nonzero(~(scores > size))
         length = max(_BLOCK // cloud.dimension, 1)
         for start in range(0, len(atom), length):
             j, i = atom[start : start + length], point[start : start + length]
             scores[j, i] = cloud.divergence.between(
-                cloud.rows(i + (block.start or 0)), self.atoms[j]
+                cloud.rows(i + (block.start or 0)), self.atoms[near][j]
             )
 
     def _off_face(self, edges: Floats, block: slice) -> Any:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ratedist.solvers.cloud import Cloud
-from ratedist.support.arrays import Booleans, Floats
+from ratedist.support.arrays import Floats, Integers
 
 _NEGLIGIBLE = 1e-20
 # How much of any upward curvature of c to believe. All of it gives Newton's fast convergence, but
@@ -35,25 +35,25 @@ def local_model(
     root, widths = _kernel_axes(cloud, beta, atoms)
     moments, pull = np.zeros((k, d + 1, d + 1)), np.zeros(k)
     coupling = np.zeros((k * (d + 1),) * 2 if coupled else (0, 0))
-    for block, posterior, _ in cloud.posteriors(beta, marginal, atoms):
-        weights, near = cloud.weights[block], slice(None)
-        pull += posterior @ cloud.pull[block]
-        if k > 24:  # sorted points in a block meet only a run of the sorted atoms
-            felt = posterior.max(axis=1) > _NEGLIGIBLE * np.minimum(marginal / weights.max(), 1)
-            near = slice(felt.argmax(), k - felt[::-1].argmax())
+    for run, block, posterior, _ in cloud.felt_posteriors(beta, marginal, atoms):
+        weights, first = cloud.weights[block], run.start or 0
+        pull[run] += posterior @ cloud.pull[block]
+        felt = posterior.max(axis=1) > _NEGLIGIBLE * np.minimum(marginal[run] / weights.max(), 1)
+        posterior = posterior[felt.argmax() : len(felt) - felt[::-1].argmax()]
+        near = slice(first + felt.argmax(), first + felt.argmax() + len(posterior))
         offsets = cloud.points[block].T - atoms[near, :, None]
         basis = np.ones((len(offsets), d + 1, len(weights)))
         (np.multiply if d == 1 else np.matmul)(root[near].swapaxes(1, 2), offsets, out=basis[:, 1:])
         if cloud.scales is not None:
             basis[:, 1:] *= cloud.scales[block]
         roots = np.sqrt(weights)
-        shares = posterior[near] * roots / np.sqrt(marginal[near, None])
+        shares = posterior * roots / np.sqrt(marginal[near, None])
         columns = basis * shares[:, None]
         moments[near] += (columns * roots) @ basis.swapaxes(1, 2)
         if coupled:
             flat = columns.reshape(-1, len(weights))
             flat[np.abs(flat) < 1e-100] = 0.0  # their products would be subnormal
-            span = slice((near.start or 0) * (d + 1), (near.stop or k) * (d + 1))
+            span = slice(near.start * (d + 1), near.stop * (d + 1))
             coupling[span, span] += flat @ flat.T
     gradient = -moments[:, 0]
     gradient[:, 0] += np.sqrt(marginal)
@@ -80,13 +80,14 @@ def newton_step(model: Model, marginal: Floats, damping: float) -> tuple[Floats,
     """The new weights and the atoms' moves. Atoms whose weight would turn negative are emptied."""
     k, size = model.gradient.shape
     values, vectors = np.linalg.eigh(model.stiffness)
+    right = -model.gradient.ravel()
     for trust in _TRUST:
         hessian = model.coupling.copy()
         believed = np.where(values < 0, trust * values, values)
         blocks = np.einsum("iaib->iab", hessian.reshape(k, size, k, size))
         blocks[:, 1:, 1:] += (vectors * believed[:, None]) @ vectors.swapaxes(1, 2)
         blocks += damping * np.eye(size)
-        if (change := _solve(hessian, -model.gradient.ravel())) is not None:
+        if (change := _solve(hessian, right)) is not None:
             break
     roots, dead = np.sqrt(marginal), np.zeros(k, dtype=bool)
     while change is not None:
@@ -97,22 +98,19 @@ def newton_step(model: Model, marginal: Floats, damping: float) -> tuple[Floats,
             return marginal * np.where(dead, 0, growth), np.einsum(
                 "ka,kab->kb", moves, model.widths
             )
-        dead |= growth <= growth.min() / 2
-        change = None if dead.all() else _solve_without(hessian, model.gradient, roots, dead)
+        dying = np.flatnonzero(growth <= growth.min() / 2)
+        dead[dying] = True
+        emptied = -roots[dying, None] * np.eye(size)[0]
+        _pin(hessian, right, (dying[:, None] * size + np.arange(size)).ravel(), emptied.ravel())
+        change = None if dead.all() else _solve(hessian, right)
     return None
 
 
-def _solve_without(
-    hessian: Floats, gradient: Floats, roots: Floats, dead: Booleans
-) -> Floats | None:
-    fixed = np.zeros(gradient.shape)
-    fixed[dead, 0] = -roots[dead]
-    change, free = fixed.ravel(), np.repeat(~dead, gradient.shape[1])
-    solution = _solve(hessian[free][:, free], -(gradient.ravel() + hessian @ change)[free])
-    if solution is None:
-        return None
-    change[free] = solution
-    return change
+def _pin(hessian: Floats, right: Floats, unknowns: Integers, values: Floats) -> None:
+    """Change the system, in place, so that these unknowns come out with these values."""
+    right -= values @ hessian[unknowns]
+    hessian[unknowns], hessian[:, unknowns] = 0.0, 0.0
+    hessian[unknowns, unknowns], right[unknowns] = 1.0, values
 
 
 def _solve(matrix: Floats, right: Floats) -> Floats | None:

@@ -122,9 +122,9 @@ def _extrapolated(cloud: Cloud, beta: float, fit: Fit, goal: float, radius: floa
 def _without_dying(cloud: Cloud, beta: float, marginal: Floats, atoms: Floats) -> Floats:
     """EM shrinks a needless atom without end: drop the shrinking that no point depends on."""
     grown, share = np.zeros(len(atoms)), np.zeros(len(atoms))
-    for block, posterior, _ in cloud.posteriors(beta, marginal, atoms):
-        grown += posterior @ cloud.weights[block]
-        share = np.maximum(share, posterior.max(axis=1))
+    for near, block, posterior, _ in cloud.felt_posteriors(beta, marginal, atoms):
+        grown[near] += posterior @ cloud.weights[block]
+        share[near] = np.maximum(share[near], posterior.max(axis=1))
     return np.where((share < 1e-5) & (grown < marginal), 0.0, marginal)
 
 
