@@ -1,8 +1,3 @@
-from .learning.equivalence import code_to_mixture as code_to_mixture
-from .learning.equivalence import mixture_to_code as mixture_to_code
-from .learning.npmle import MixingLaw as MixingLaw
-from .learning.npmle import npmle as npmle
-from .learning.mixture import BregmanMixture as BregmanMixture
 from . import plot as plot
 from .bottlenecks.agglomerative import AgglomerativeBottleneck as AgglomerativeBottleneck
 from .bottlenecks.baseline import ShuffleBaseline as ShuffleBaseline
@@ -17,9 +12,9 @@ from .bottlenecks.judging import judge_encoder as judge_encoder
 from .bottlenecks.solution import BottleneckSolution as BottleneckSolution
 from .bottlenecks.solve import bottleneck as bottleneck
 from .bottlenecks.table import JointTable as JointTable
+from .geometry.counts import Binomial as Binomial
 from .geometry.custom import Bregman as Bregman
 from .geometry.divergence import Divergence as Divergence
-from .geometry.counts import Binomial as Binomial
 from .geometry.families import Gamma as Gamma
 from .geometry.families import Gaussian as Gaussian
 from .geometry.families import InverseGaussian as InverseGaussian
@@ -33,12 +28,29 @@ from .geometry.sets import Affine as Affine
 from .geometry.sets import Box as Box
 from .geometry.sets import HalfSpace as HalfSpace
 from .geometry.sets import Simplex as Simplex
+from .learning.equivalence import code_to_mixture as code_to_mixture
+from .learning.equivalence import mixture_to_code as mixture_to_code
+from .learning.mixture import BregmanMixture as BregmanMixture
+from .learning.npmle import MixingLaw as MixingLaw
+from .learning.npmle import npmle as npmle
 from .sources.points import Source as Source
 from .support.errors import ConvergenceWarning as ConvergenceWarning
 
 __version__: str
+from . import closed_forms as closed_forms
+from .bottlenecks.sequential import SequentialBottleneck as SequentialBottleneck
+from .coding.bound import shannon_bregman_bound as shannon_bregman_bound
+from .coding.capacity import Capacity as Capacity
+from .coding.capacity import capacity as capacity
+from .coding.cross_check import CrossCheck as CrossCheck
+from .coding.cross_check import cross_check as cross_check
 from .coding.curve import Curve as Curve
 from .coding.curve import curve as curve
+from .coding.information import InformationLoss as InformationLoss
+from .coding.information import bregman_information as bregman_information
+from .coding.information import information_loss as information_loss
+from .coding.quantiser import Quantiser as Quantiser
+from .coding.quantiser import quantise as quantise
 from .coding.solution import Solution as Solution
 from .coding.solve import solve as solve
 from .io.storage import load as load
@@ -46,15 +58,3 @@ from .learning.kmeans import BregmanKMeans as BregmanKMeans
 from .learning.presets import InformationTheoreticClustering as InformationTheoreticClustering
 from .learning.presets import KMeans as KMeans
 from .learning.presets import LindeBuzoGray as LindeBuzoGray
-from .coding.quantiser import Quantiser as Quantiser
-from .coding.quantiser import quantise as quantise
-from .coding.capacity import Capacity as Capacity
-from .coding.capacity import capacity as capacity
-from .coding.cross_check import CrossCheck as CrossCheck
-from .coding.cross_check import cross_check as cross_check
-from . import closed_forms as closed_forms
-from .coding.bound import shannon_bregman_bound as shannon_bregman_bound
-from .coding.information import InformationLoss as InformationLoss
-from .coding.information import bregman_information as bregman_information
-from .coding.information import information_loss as information_loss
-from .bottlenecks.sequential import SequentialBottleneck as SequentialBottleneck

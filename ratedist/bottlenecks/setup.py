@@ -12,7 +12,7 @@ from ratedist.bottlenecks.table import JointTable, as_table
 from ratedist.coding.slopes import sweep
 from ratedist.geometry.entropies import KullbackLeibler
 from ratedist.solvers.annealing import AnnealedProblem
-from ratedist.solvers.limited import LimitedProblem
+from ratedist.solvers.free.limited import LimitedProblem
 from ratedist.solvers.problem import Code, Problem
 from ratedist.support.arguments import as_count, as_number
 from ratedist.support.arrays import Floats

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ratedist.coding.report import Report, as_json
-from ratedist.solvers.capacity import Channel, blahut_arimoto, interior_point
-from ratedist.solvers.fixed import check_size
+from ratedist.solvers.fixed.capacity import Channel, blahut_arimoto, interior_point
+from ratedist.solvers.fixed.problem import check_size
 from ratedist.support.arguments import as_choice, as_count, as_floats, as_number, refuse
 from ratedist.support.arrays import Booleans, Floats
 from ratedist.support.errors import ConvergenceWarning

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ratedist.coding.chords import Chord
-from ratedist.solvers.fixed import FixedProblem
+from ratedist.solvers.fixed.problem import FixedProblem
 from ratedist.solvers.problem import Code, Problem
 
 _STEPS_OUT = (1e-4, 1e-5, 1e-6, 1e-2)

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from ratedist.coding.setup import pose
 from ratedist.geometry import registry
 from ratedist.geometry.divergence import Divergence
-from ratedist.solvers.intervals import MAX_INTERVALS, boundaries
-from ratedist.solvers.quantisation import Codebook, quantise_density, quantise_points
+from ratedist.solvers.hard.intervals import MAX_INTERVALS, boundaries
+from ratedist.solvers.hard.quantisation import Codebook, quantise_density, quantise_points
 from ratedist.sources.distribution import Distribution, Univariate
 from ratedist.sources.line import Line
 from ratedist.sources.points import Source

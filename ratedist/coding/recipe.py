@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from ratedist.geometry.divergence import Divergence
-from ratedist.solvers.free import FreeProblem
-from ratedist.solvers.supremum import Goal
+from ratedist.solvers.free.problem import FreeProblem
+from ratedist.solvers.free.supremum import Goal
 from ratedist.sources.line import Line
 from ratedist.sources.points import Source
 from ratedist.sources.quadrature import fine_panels

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import rel_entr
 
 from ratedist.geometry.distortion import Distortion
-from ratedist.solvers.convex import channel_form, marginal_form
+from ratedist.solvers.fixed.convex import channel_form, marginal_form
 from ratedist.solvers.problem import Code
 from ratedist.support.arrays import Floats
 

@@ -19,7 +19,7 @@ from ratedist.coding.inputs import (
 )
 from ratedist.geometry.distortion import Absolute, Distortion, Hamming
 from ratedist.geometry.divergence import Divergence
-from ratedist.solvers.fixed import METHODS, FixedProblem, check_size
+from ratedist.solvers.fixed.problem import METHODS, FixedProblem, check_size
 from ratedist.solvers.problem import Code, Problem
 from ratedist.sources.points import Source
 from ratedist.support.arguments import (
@@ -64,7 +64,7 @@ class Setting:
         tol = self.tol * nats_per(self.unit)
         if isinstance(self.source, Source):
             return (self._fixed if self.is_fixed else self._free)(self.source, tol)
-        from ratedist.solvers.continuous import distribution_problem
+        from ratedist.solvers.continuous.choice import distribution_problem
 
         assert isinstance(self.measure, Distortion)
         return distribution_problem(
@@ -109,7 +109,7 @@ class Setting:
             p, rows = np.bincount(index, p).astype(float), source.rows[first]
             is_long_line = rows.shape[1] == 1 and len(rows) > _LONG_LINE and self.method == "auto"
             if isinstance(matrix, Absolute) and is_long_line and np.array_equal(rows, letters):
-                from ratedist.solvers.absolute_samples import AbsoluteSamplesProblem
+                from ratedist.solvers.continuous.absolute_samples import AbsoluteSamplesProblem
 
                 return AbsoluteSamplesProblem(letters, p, tol=tol, max_iter=self.max_iter)
             check_size(len(rows), len(letters))
@@ -120,9 +120,9 @@ class Setting:
         )
 
     def _free(self, source: Source, tol: float) -> Problem:
-        from ratedist.solvers.free import FreeProblem
-        from ratedist.solvers.limited import LimitedProblem
-        from ratedist.solvers.reweighted import ReweightedProblem
+        from ratedist.solvers.free.limited import LimitedProblem
+        from ratedist.solvers.free.problem import FreeProblem
+        from ratedist.solvers.free.reweighted import ReweightedProblem
 
         assert isinstance(self.measure, Divergence)
         steps = self.max_iter if self.method == "auto" else None

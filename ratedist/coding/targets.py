@@ -12,7 +12,7 @@ from functools import partial
 
 from ratedist.coding.chords import Chord, bounded_by
 from ratedist.coding.corners import sharpened
-from ratedist.solvers.fixed import FixedProblem
+from ratedist.solvers.fixed.problem import FixedProblem
 from ratedist.solvers.problem import Code, Problem
 from ratedist.support.progress import track
 

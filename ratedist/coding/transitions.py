@@ -10,12 +10,12 @@ import numpy as np
 from ratedist.coding.setup import Setting
 from ratedist.coding.solution import Solution
 from ratedist.geometry.divergence import Divergence
-from ratedist.solvers.births import births
-from ratedist.solvers.fixed import FixedProblem
-from ratedist.solvers.free import FreeProblem
-from ratedist.solvers.limited import LimitedProblem
+from ratedist.solvers.fixed.problem import FixedProblem
+from ratedist.solvers.fixed.supports import TOO_MANY_LETTERS, support_changes
+from ratedist.solvers.free.births import births
+from ratedist.solvers.free.limited import LimitedProblem
+from ratedist.solvers.free.problem import FreeProblem
 from ratedist.solvers.problem import Code, Problem
-from ratedist.solvers.supports import TOO_MANY_LETTERS, support_changes
 from ratedist.sources.points import Source
 from ratedist.support.arrays import Floats
 from ratedist.support.progress import track
@@ -35,8 +35,8 @@ def curve_transitions(setting: Setting, codes: Sequence[Code]) -> Floats:
     """`transitions`, whatever the method, tolerance and kind of source of the curve."""
     if isinstance(setting.source, Source):
         return transitions(_exact(setting).problem, codes)
-    from ratedist.solvers.independent import IndependentProblem
-    from ratedist.solvers.integrated import IntegratedProblem
+    from ratedist.solvers.continuous.independent import IndependentProblem
+    from ratedist.solvers.continuous.integrated import IntegratedProblem
 
     parts, problem = [setting], setting.locator
     if isinstance(problem, IndependentProblem):

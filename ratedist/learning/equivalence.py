@@ -16,7 +16,7 @@ from ratedist.geometry.tilted import Tilted
 from ratedist.learning.mixture import BregmanMixture
 from ratedist.learning.npmle import MixingLaw
 from ratedist.learning.observations import posteriors
-from ratedist.solvers.free import FreeProblem
+from ratedist.solvers.free.problem import FreeProblem
 from ratedist.sources.points import Source
 from ratedist.support.arguments import refuse
 from ratedist.support.arrays import Floats

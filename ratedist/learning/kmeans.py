@@ -17,8 +17,8 @@ from ratedist.geometry import registry
 from ratedist.geometry.divergence import Divergence
 from ratedist.learning.estimator import best_of, checked_data, checked_size, checked_weights, warn
 from ratedist.learning.zeros import Reading, read_points, silence_levels
-from ratedist.solvers.cells import Cells, Sample
-from ratedist.solvers.lloyd import Clustering, descend, lloyd, new_cells, split_centres
+from ratedist.solvers.hard.cells import Cells, Sample
+from ratedist.solvers.hard.lloyd import Clustering, descend, lloyd, new_cells, split_centres
 from ratedist.solvers.seeding import seed_centres
 from ratedist.support.arguments import as_choice, as_count, as_floats, as_number
 from ratedist.support.arrays import Floats, Integers

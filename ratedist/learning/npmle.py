@@ -12,7 +12,7 @@ from ratedist.geometry.counts import Binomial
 from ratedist.geometry.families import Gaussian
 from ratedist.geometry.family import Family, Observations
 from ratedist.learning.observations import informative, posteriors
-from ratedist.solvers.free import FreeProblem
+from ratedist.solvers.free.problem import FreeProblem
 from ratedist.sources.points import Source
 from ratedist.support.arguments import as_count, as_floats, as_number
 from ratedist.support.arrays import Floats

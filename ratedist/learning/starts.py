@@ -5,8 +5,8 @@ import numpy as np
 from ratedist.solvers.assignment import quiet_log
 from ratedist.solvers.cloud import Cloud
 from ratedist.solvers.em import Fit, fit_atoms, greatest_beta, likeliest_beta, one_fewer
-from ratedist.solvers.merging import merge_close
-from ratedist.solvers.peaks import log_gradient
+from ratedist.solvers.free.merging import merge_close
+from ratedist.solvers.free.peaks import log_gradient
 from ratedist.solvers.seeding import seed_centres
 from ratedist.support.arrays import Floats
 

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from ratedist.geometry.divergence import Divergence
 from ratedist.learning.estimator import refuse_entries
-from ratedist.solvers.cells import Box, bounding_box
+from ratedist.solvers.hard.cells import Box, bounding_box
 from ratedist.support.arguments import refuse
 from ratedist.support.arrays import Booleans, Floats
 

@@ -2,6 +2,7 @@ from . import style as style
 from .bottleneck import encoder as encoder
 from .bottleneck import information_plane as information_plane
 from .bottleneck import simplex as simplex
+from .clustering import clusters as clusters
 from .curves import bifurcation as bifurcation
 from .curves import bound as bound
 from .curves import curve as curve
@@ -10,9 +11,8 @@ from .explore import explorer as explorer
 from .geometry import balls as balls
 from .geometry import tangent as tangent
 from .geometry import voronoi as voronoi
-from .solutions import convergence as convergence
-from .solutions import solution as solution
-from .clustering import clusters as clusters
 from .learning import equivalence as equivalence
 from .learning import mixture as mixture
 from .quantisation import quantisers as quantisers
+from .solutions import convergence as convergence
+from .solutions import solution as solution

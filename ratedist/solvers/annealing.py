@@ -14,10 +14,10 @@ import numpy as np
 
 from ratedist.solvers.batch import Batch, lost_atoms, midpoints
 from ratedist.solvers.cloud import Cloud
-from ratedist.solvers.cover import MAX_ATOMS
-from ratedist.solvers.free import FreeProblem
+from ratedist.solvers.free.cover import MAX_ATOMS
+from ratedist.solvers.free.problem import FreeProblem
+from ratedist.solvers.free.supremum import Goal
 from ratedist.solvers.problem import Code
-from ratedist.solvers.supremum import Goal
 from ratedist.support.arrays import Floats
 from ratedist.support.progress import track
 from ratedist.support.threads import one_blas_thread

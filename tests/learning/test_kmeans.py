@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
 import ratedist as rd
-from ratedist.solvers import lloyd
+from ratedist.solvers.hard import lloyd
 from tests.learning.clusters import INTO_DOMAIN, blobs, textbook_lloyd
 
 

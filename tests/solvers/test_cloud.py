@@ -7,7 +7,7 @@ import ratedist as rd
 from ratedist.solvers.acceleration import squarem
 from ratedist.solvers.assignment import log_sum, soft_assign
 from ratedist.solvers.cloud import Cloud
-from ratedist.solvers.condense import Condenser
+from ratedist.solvers.free.condense import Condenser
 
 
 def test_the_soft_assignment_is_a_softmax_with_exact_zeros():

@@ -1,0 +1,1 @@
+"""Distributions, through quadratures or kernels that need no matrix."""

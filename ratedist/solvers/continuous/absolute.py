@@ -1,0 +1,88 @@
+"""Absolute error on the line, in time linear in the number of points."""
+
+import math
+
+import numpy as np
+
+from ratedist.geometry.distortion import Absolute
+from ratedist.solvers.assignment import soft_assign
+from ratedist.solvers.continuous.staged import assigned
+from ratedist.solvers.fixed.interior import follow_path, gaps, pruned
+from ratedist.solvers.fixed.laplace import LaplaceKernel, decayed_sums
+from ratedist.solvers.problem import Code, Problem
+from ratedist.support.arrays import Floats
+
+_MAX_STEPS = 100
+
+
+def measure_code(
+    points: Floats, weights: Floats, atoms: Floats, marginal: Floats, beta: float
+) -> tuple[float, float, float]:
+    """F, the rate and the distortion of a code with sorted atoms, for any weighted points."""
+    atoms, marginal = atoms[marginal > 0], marginal[marginal > 0]
+    gaps = np.diff(atoms)
+    decays = np.exp(-beta * gaps)
+    below, above = decayed_sums(marginal, decays)
+    # The mean distance back from each atom to those behind it, in each direction.
+    lag = decayed_sums(np.append(0, below[:-1] * decays * gaps), decays)[0] / below
+    lead = decayed_sums(np.append(above[1:] * decays * gaps, 0), decays)[1] / above
+    after = np.searchsorted(atoms, points, side="right")
+    left, right = np.maximum(after - 1, 0), np.minimum(after, len(atoms) - 1)
+    reaches = np.array([points - atoms[left], atoms[right] - points])
+    logits = np.log([below[left], above[right]]) - beta * reaches
+    logits[np.array([after == 0, after == len(atoms)])] = -np.inf
+    posterior, log_z = soft_assign(logits)
+    distortion = (posterior * (reaches + np.array([lag[left], lead[right]]))).sum(axis=0) @ weights
+    objective = -log_z @ weights
+    return float(objective), max(float(objective - beta * distortion), 0.0), float(distortion)
+
+
+class AbsoluteProblem(Problem):
+    """Sorted distinct points with positive weights, reproduced by the same points."""
+
+    def __init__(self, points: Floats, p: Floats, *, tol: float, max_iter: int | None) -> None:
+        self.points, self.p, self.tol, self.max_iter = points, p, tol, max_iter or _MAX_STEPS
+        self.median = np.zeros(len(p))
+        self.median[np.searchsorted(np.cumsum(p), 0.5)] = 1.0
+        self.least_distortion = 0.0
+        self.typical_beta = 1.5 / (float(p @ np.abs(points - self.median @ points)) or 1.0)
+
+    def solve(self, beta: float, start: Code | None = None, *, prove: bool = True) -> Code:
+        best = self._code(beta, self.median, 0)
+        if best.gap <= self.tol / 100:
+            return best
+        kernel, p = LaplaceKernel(beta * np.diff(self.points)), self.p[None]
+        with np.errstate(all="ignore"):  # a trial that breaks down fails its certificate
+            # R and D settle later than F does, so the path is followed well past the tolerance.
+            end, (n_iter,) = follow_path(kernel, p, p, self.tol / 100, self.max_iter)
+            for q in (pruned(kernel, end)[0], end.q[0]):
+                if np.isfinite(q).all():
+                    code = self._code(beta, q / q.sum(), int(n_iter))
+                    if code.gap <= self.tol:
+                        return code
+                    best = min(code, best, key=lambda found: found.gap)
+        return best
+
+    def mix(self, first: Code, second: Code, share: float, beta: float, *, prove: bool) -> Code:
+        marginal = (1 - share) * self._on_points(first) + share * self._on_points(second)
+        return self._code(beta, marginal, max(first.n_iter, second.n_iter))
+
+    def channel(self, code: Code) -> Floats:
+        rows = self.points[:, None]
+        return assigned(code.beta, code.marginal, Absolute().matrix(rows, rows)).T
+
+    def _on_points(self, code: Code) -> Floats:
+        assert code.atoms is not None
+        nearest = np.searchsorted((self.points[1:] + self.points[:-1]) / 2, code.atoms[:, 0])
+        return np.bincount(nearest, code.marginal, len(self.p)).astype(float)
+
+    def _code(self, beta: float, q: Floats, n_iter: int) -> Code:
+        objective, rate, distortion = measure_code(self.points, self.p, self.points, q, beta)
+        kernel = LaplaceKernel(beta * np.diff(self.points))
+        with np.errstate(all="ignore"):
+            gap = float(gaps(kernel, self.p, q[None])[0])
+        gap = math.inf if math.isnan(gap) else gap
+        converged = gap <= self.tol
+        return Code(
+            beta, q, self.points[:, None], rate, distortion, objective, gap, converged, n_iter
+        )

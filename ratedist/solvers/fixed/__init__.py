@@ -1,0 +1,1 @@
+"""A fixed reproduction alphabet, where the problem is convex."""

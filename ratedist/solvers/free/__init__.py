@@ -1,0 +1,1 @@
+"""Free reproduction points: the search for atoms, and the proof that none is missing."""

@@ -1,0 +1,128 @@
+"""The slopes at which a free reproduction alphabet gains an atom.
+
+The best law with today's atoms can be followed smoothly past such a slope. There one of two
+smooth quantities crosses zero: the curvature of c at an atom that splits, or the height of log c
+at a peak where one appears. So the slope is a root, and does not depend on any tolerance.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from scipy.optimize import brentq
+
+from ratedist.solvers.cloud import Cloud
+from ratedist.solvers.free.expansion import local_model
+from ratedist.solvers.free.peaks import climb, find_peaks
+from ratedist.solvers.free.polish import Fit, polish
+from ratedist.solvers.free.problem import FreeProblem
+from ratedist.solvers.problem import Code
+from ratedist.support.arrays import Floats
+
+_NOISE = 1e-11  # of log c
+_AT_AN_ATOM = 1e-4  # βd within which a peak is the atom's own
+_OFFSETS = np.array([-0.6, -0.2, 0.2, 0.6])  # kernel widths
+_PAST = 1e-3  # the first relative step beyond a birth: closer ones count as one
+
+
+def births(problem: FreeProblem, slopes: Iterable[float]) -> Iterator[tuple[float, int]]:
+    """Each birth along closely spaced rising ``slopes``, with the number of atoms before it."""
+    branch = None
+    for beta in slopes:
+        if branch is None:
+            branch = _Branch(problem, problem.solve(beta, prove=False))
+        while branch.beta < beta:
+            if branch.margin > 0:  # the solver stopped short of an atom, so look further on
+                branch = _after(problem, branch)
+            elif (birth := branch.advance(beta)) is not None:
+                yield birth, len(branch.fit.marginal)
+                branch = _after(problem, branch)
+
+
+def _after(problem: FreeProblem, before: "_Branch") -> "_Branch":
+    """The first law beyond a birth in which the solver sees the new atom."""
+    code = problem.certify(before.beta, *before.fit[:2], 0, True, prove=False)
+    for step in _PAST * 2.0 ** np.arange(9):
+        code = problem.solve(before.beta * (1 + step), code, prove=False)
+        branch = _Branch(problem, code)
+        if branch.margin <= 0:
+            break
+    return branch
+
+
+class _Branch:
+    """A law that is followed to steeper slopes, with no new atoms, while it stays optimal.
+
+    ``margin`` is negative as long as it is.
+    """
+
+    def __init__(self, problem: FreeProblem, code: Code) -> None:
+        assert code.atoms is not None
+        self.problem, self.beta = problem, code.beta
+        self.fit, self.margin = self._settled(code.beta, code.marginal, code.atoms)
+
+    def advance(self, beta: float) -> float | None:
+        """Move towards ``beta``, and return the slope of a birth if one is in the way."""
+        while True:
+            fit, margin = self._try(beta)
+            if margin <= 0:
+                return None
+            if len(fit.marginal) >= len(self.fit.marginal) or beta < self.beta * (1 + _PAST):
+                break
+            beta = (self.beta + beta) / 2  # too long a step has lost an atom
+        known = {self.beta: self.margin, beta: margin}
+        root = brentq(
+            lambda b: known[b] if b in known else self._try(b)[1], *known, xtol=1e-300, rtol=1e-10
+        )
+        # A long step can also end at a poor local optimum; a short one from here cannot.
+        return float(root) if self._try(root * (1 + _PAST / 10))[1] > 0 else None
+
+    def _try(self, beta: float) -> tuple[Fit, float]:
+        """The law at another slope, which becomes the current one if it is optimal and further."""
+        fit, margin = self._settled(beta, self.fit.marginal, self.fit.atoms)
+        if margin <= 0 and beta > self.beta:
+            self.beta, self.fit, self.margin = beta, fit, margin
+        return fit, margin
+
+    def _settled(self, beta: float, marginal: Floats, atoms: Floats) -> tuple[Fit, float]:
+        cloud = self.problem.condensed(beta)
+        limits = {"goal": 1e-11, "enough": 1e-6, "radius": 1e-10}
+        fit = polish(cloud, beta, marginal, atoms, max_steps=100, **limits)
+        return fit, _margin(cloud, beta, fit)
+
+
+def _margin(cloud: Cloud, beta: float, fit: Fit) -> float:
+    model = local_model(cloud, beta, fit.marginal, fit.atoms, coupled=False)
+    stiffness, axes = np.linalg.eigh(model.stiffness)
+    splitting = -float(stiffness.min())
+    log_weights = np.log(cloud.weights) - fit.step.log_z
+    # Beside an atom that is about to split, a peak can be too close for the search to notice.
+    soft = stiffness[:, 0] < 0.1
+    moves = np.einsum("ka,kab->kb", axes[soft, :, 0], model.widths[soft])
+    beside = (fit.atoms[soft] + _OFFSETS[:, None, None] * moves).reshape(-1, cloud.dimension)
+    inside = np.clip(beside, *(end + 0.02 * (cloud.mean - end) for end in (cloud.low, cloud.high)))
+    points = np.concatenate([find_peaks(cloud, beta, log_weights, fit.atoms)[0], inside])
+    heights = _summits(cloud, beta, log_weights, points, fit.atoms)
+    return min(max(splitting, heights.max(initial=-np.inf)), 1.0) - max(
+        _NOISE, min(fit.residual, 1e-6)
+    )
+
+
+def _summits(
+    cloud: Cloud, beta: float, log_weights: Floats, points: Floats, atoms: Floats
+) -> Floats:
+    """log c at the peaks above ``points``, but for the atoms' own, by Aitken-accelerated climbs."""
+    heights: Floats = np.empty(0)
+    for _ in range(25):
+        points = points[beta * cloud.divergence.matrix(points, atoms).min(axis=1) > _AT_AN_ATOM]
+        if not len(points):
+            return np.empty(0)
+        before, once = climb(cloud, beta, log_weights, points)
+        heights, twice = climb(cloud, beta, log_weights, once)
+        first, second = once - points, twice - once
+        shrink = (first * second).sum(axis=1) / np.maximum((first * first).sum(axis=1), 1e-300)
+        if (heights - before <= 1e-15).all():
+            break
+        leap = once + second / (1 - np.clip(shrink, 0, 0.999))[:, None]
+        reached, landed = climb(cloud, beta, log_weights, np.clip(leap, cloud.low, cloud.high))
+        points = np.where((reached >= heights)[:, None], landed, twice)
+    return heights

@@ -1,0 +1,133 @@
+"""The certificate's function c(y) over free points: its values, and a search for its peaks."""
+
+import numpy as np
+
+from ratedist.solvers.assignment import log_sum, soft_assign
+from ratedist.solvers.cloud import Cloud
+from ratedist.solvers.free.line import line_grid
+from ratedist.support.arrays import Floats, Integers
+
+_SEEDS = 200  # data points that a search climbs from, in more than one dimension
+
+
+def log_gradient(
+    cloud: Cloud, betas: Floats, log_weights: Floats, points: Floats, owner: Integers | None = None
+) -> Floats:
+    """log c at each point, under the slope and the row of ``log_weights`` that is its ``owner``."""
+    values = np.full(len(points), -np.inf)
+    windowed = len(betas) == 1 and cloud.dimension == 1 and cloud.dense and cloud.size > 128
+    length = 512 if windowed else max(2**16 // cloud.size, 256)
+    for start in range(0, len(points), length):
+        part, near = slice(start, start + length), slice(0, cloud.size)
+        rows = 0 if owner is None or len(betas) == 1 else owner[part]
+        if windowed:
+            near, values[part] = _window(cloud, float(betas[0]), log_weights[0], points[part])
+        for block, logits in cloud.stream(points[part, None], betas, -betas[rows], near):
+            logits[:, 0] += log_weights[rows, block]
+            by_point = logits[:, 0].T
+            if len(by_point) < 128:  # NumPy is slow to reduce short rows
+                by_point = np.ascontiguousarray(by_point)
+            sums = log_sum(by_point)
+            values[part] = np.logaddexp(values[part], sums) if windowed or block.start else sums
+    return values
+
+
+def _window(cloud: Cloud, beta: float, log_weights: Floats, at: Floats) -> tuple[slice, float]:
+    """On a line: the run of points that are felt ``at`` these places, and a bound on the rest."""
+    nearest = np.clip(cloud.points, at.min(), at.max())
+    least = cloud.divergence.between(cloud.points, nearest)
+    with np.errstate(over="ignore"):
+        most = log_weights - beta * (least if cloud.scales is None else least * cloud.scales)
+    felt = np.flatnonzero(most >= most.max() - 45)
+    rest = max(most[: felt[0]].max(initial=-np.inf), most[felt[-1] + 1 :].max(initial=-np.inf))
+    return slice(felt[0], felt[-1] + 1), rest + np.log(cloud.size)
+
+
+def climb(cloud: Cloud, beta: float, log_weights: Floats, points: Floats) -> tuple[Floats, Floats]:
+    """log c at each point, and the tilted mean of the cloud there, where c is no lower."""
+    values, pulls = np.full(len(points), -np.inf), np.zeros((len(points), 1))
+    sums = np.zeros(points.shape)
+    for block, logits in cloud.stream(points, beta, -beta):
+        logits += log_weights[block]
+        tilted, block_values = soft_assign(logits.T)
+        tilted = tilted.T if cloud.scales is None else tilted.T * cloud.scales[block]
+        shares, values = soft_assign(np.stack([values, block_values]))
+        sums = shares[0, :, None] * sums + shares[1, :, None] * (tilted @ cloud.points[block])
+        pulls = shares[0, :, None] * pulls + shares[1, :, None] * tilted.sum(axis=1, keepdims=True)
+    means = np.divide(sums, pulls, out=points.copy(), where=pulls > 0)
+    return values, np.clip(means, cloud.low, cloud.high)
+
+
+def find_peaks(
+    cloud: Cloud, beta: float, log_weights: Floats, seeds: Floats
+) -> tuple[Floats, Floats]:
+    """Points where c is high, and log c there: a search, not a proof.
+
+    It climbs from the ``seeds`` and from points all over the cloud.
+    """
+    if cloud.dimension == 1 and cloud.dense:
+        return _scan_line(cloud, beta, log_weights, seeds)
+    chosen = np.arange(cloud.size)
+    if cloud.size > _SEEDS:  # the points worst served for their weight, and a spread of the rest
+        worst = np.argpartition(-log_weights, _SEEDS // 2)[: _SEEDS // 2]
+        chosen = np.union1d(worst, np.linspace(0, cloud.size - 1, _SEEDS // 2).astype(int))
+    rows = cloud.rows(chosen)
+    starts = [seeds, cloud.off_edge(rows, beta), cloud.mean + 0.4 * (rows[::2] - cloud.mean)]
+    if cloud.size <= 16:
+        first, second = np.triu_indices(len(rows), 1)
+        starts.append(0.49 * rows[first] + 0.49 * rows[second] + 0.02 * cloud.mean)
+    return _ascend(cloud, beta, log_weights, np.concatenate(starts))
+
+
+def _ascend(
+    cloud: Cloud, beta: float, log_weights: Floats, points: Floats
+) -> tuple[Floats, Floats]:
+    """Climb from each point for as long as its recent gains could still carry it above c = 1."""
+    values, points = climb(cloud, beta, log_weights, points)
+    active = np.arange(len(points))
+    for step in range(40):
+        reached, points[active] = climb(cloud, beta, log_weights, points[active])
+        with np.errstate(invalid="ignore"):
+            gain = reached - values[active]
+        values[active] = reached
+        active = active[(gain > 1e-13 + 0.02 * reached) & (gain * 30 > -reached)]
+        if not len(active) or (step >= 5 and values.max() > 1e-3):
+            break
+    return points, values
+
+
+def _scan_line(
+    cloud: Cloud, beta: float, log_weights: Floats, seeds: Floats
+) -> tuple[Floats, Floats]:
+    """The local maxima of c on a grid, each followed to its top."""
+    grid = np.unique(np.concatenate([line_grid(cloud, beta, 4), seeds[:, 0]]))
+
+    def heights(points: Floats) -> Floats:
+        values = log_gradient(cloud, np.array([beta]), log_weights[None], points.reshape(-1, 1))
+        return values.reshape(points.shape)
+
+    values = heights(grid)
+    padded = np.concatenate([[-np.inf], values, [-np.inf]])
+    tops = np.flatnonzero((values >= padded[:-2]) & (values >= padded[2:]))
+    around = np.clip(tops[:, None] + np.arange(-1, 2), 0, len(grid) - 1)
+    points, values = grid[around], values[around]
+    rows = np.arange(len(tops))[:, None]
+    for _ in range(3):
+        guesses = _parabola_top(points, values)
+        points, values = np.hstack([points, guesses]), np.hstack([values, heights(guesses)])
+        order = np.argsort(points, axis=1)
+        top = values[rows, order].argmax(axis=1)[:, None]
+        kept = order[rows, np.clip(top + np.arange(-1, 2), 0, order.shape[1] - 1)]
+        points, values = points[rows, kept], values[rows, kept]
+    return points[:, 1:2], values[:, 1]
+
+
+def _parabola_top(points: Floats, values: Floats) -> Floats:
+    """For rows of three points with the highest in the middle, two guesses near the maximum."""
+    left, right = (points[:, 1] - points[:, 0]), (points[:, 2] - points[:, 1])
+    with np.errstate(all="ignore"):
+        up, down = (values[:, 1] - values[:, 0]) / left, (values[:, 1] - values[:, 2]) / right
+        share = up / (up + down)
+    top = points[:, 1] - left / 2 + np.where(np.isfinite(share), share, 0.5) * (left + right) / 2
+    other = points[:, 1] + np.where(left > right, -left, right) / 4
+    return np.clip(np.column_stack([top, other]), points[:, :1], points[:, 2:])

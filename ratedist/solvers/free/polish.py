@@ -1,0 +1,149 @@
+"""Descent to a local optimum of F over the atoms and their weights together."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ratedist.solvers.acceleration import squarem
+from ratedist.solvers.cloud import Cloud, Step
+from ratedist.solvers.free.expansion import local_model, newton_step
+from ratedist.solvers.free.merging import merge_close
+from ratedist.support.arrays import Floats
+
+_NEWTON_UNKNOWNS = 2500
+_NEWTON_DIMENSION = 40
+_LEAST_DAMPING, _MOST_DAMPING = 1e-13, 1e3
+
+
+class Fit(NamedTuple):
+    """A reproduction law, and the EM step from it."""
+
+    marginal: Floats
+    atoms: Floats
+    step: Step
+    residual: float  # the largest move of that step: relative in weight, kernel widths in place
+    n_steps: int = 0
+
+
+def fit_of(cloud: Cloud, beta: float, marginal: Floats, atoms: Floats) -> Fit:
+    """Evaluate a reproduction law."""
+    step = cloud.em_step(beta, marginal, atoms)
+    return Fit(
+        marginal, atoms, step, _residual(cloud, beta, marginal, atoms, step.marginal, step.atoms)
+    )
+
+
+def _residual(
+    cloud: Cloud, beta: float, marginal: Floats, atoms: Floats, new_marginal: Floats, moved: Floats
+) -> float:
+    growth = np.abs(new_marginal - marginal) / np.maximum(new_marginal + marginal, 1e-320)
+    # A move within rounding of an atom's coordinates is no move.
+    moved = np.where(np.abs(moved - atoms) <= 1e-15 * np.abs(atoms), atoms, moved)
+    shift = beta * cloud.largest_scale * float(cloud.divergence.between(moved, atoms).max())
+    return max(2 * float(growth.max()), np.sqrt(2 * max(shift, 0.0)))
+
+
+def polish(
+    cloud: Cloud,
+    beta: float,
+    marginal: Floats,
+    atoms: Floats,
+    *,
+    goal: float,
+    enough: float,
+    radius: float,
+    max_steps: int,
+) -> Fit:
+    """Descend until the residual is below ``goal``, merging atoms with βd below ``radius``."""
+    order = np.argsort(atoms[:, 0])  # on a line, this makes the Hessian banded
+    fit = _relaxed(cloud, beta, marginal[order], atoms[order], radius)
+    n_steps, damping, patience = 1, 1e-2, 3
+    while fit.residual > goal and n_steps < max_steps and damping < _MOST_DAMPING and patience:
+        before = fit.residual
+        if suits_newton(cloud, len(fit.atoms)):
+            fit, damping = _damped_newton(cloud, beta, fit, damping, radius)
+        else:
+            fit = _extrapolated(cloud, beta, fit, goal, radius)
+        n_steps += 1
+        patience -= before / 3 < fit.residual <= enough
+    return fit._replace(n_steps=n_steps)
+
+
+def suits_newton(cloud: Cloud, n_atoms: int) -> bool:
+    unknowns = n_atoms * (cloud.dimension + 1)
+    return (
+        cloud.dense
+        and cloud.dimension <= _NEWTON_DIMENSION
+        and unknowns <= _NEWTON_UNKNOWNS * (2 if cloud.dimension == 1 else 1)
+    )
+
+
+def _relaxed(cloud: Cloud, beta: float, marginal: Floats, atoms: Floats, radius: float) -> Fit:
+    """The law after one EM step, which also brings the atoms back into the hull."""
+    step = cloud.em_step(beta, marginal, atoms)
+    if not np.isfinite(step.objective):
+        return Fit(marginal, atoms, step, np.inf)
+    close = radius / (beta * cloud.largest_scale)
+    marginal, atoms = merge_close(cloud.divergence, step.marginal, step.atoms, close)
+    fit = fit_of(cloud, beta, marginal, atoms)
+    if np.isfinite(fit.step.objective):
+        return fit
+    return fit_of(cloud, beta, marginal, np.clip(atoms, *cloud.inside))
+
+
+def _extrapolated(cloud: Cloud, beta: float, fit: Fit, goal: float, radius: float) -> Fit:
+    """A run of accelerated EM steps, for problems too large for Newton's method."""
+    k = len(fit.atoms)
+
+    def split(point: Floats) -> tuple[Floats, Floats]:
+        return point[:k], point[k:].reshape(k, -1)
+
+    def step(point: Floats) -> tuple[float, Floats]:
+        result = cloud.em_step(beta, *split(point))
+        return result.objective, np.concatenate([result.marginal, result.atoms.ravel()])
+
+    def feasible(point: Floats) -> bool:
+        marginal, atoms = split(point)
+        return bool(marginal.min() >= 0 and ((cloud.low <= atoms) & (atoms <= cloud.high)).all())
+
+    descent = squarem(
+        step,
+        np.concatenate([fit.marginal, fit.atoms.ravel()]),
+        feasible=feasible,
+        settled=lambda old, new, fall: (
+            fall < 1e-13 and _residual(cloud, beta, *split(old), *split(new)) <= goal
+        ),
+        max_steps=24,
+    )
+    marginal, atoms = split(descent.point)
+    return _relaxed(cloud, beta, _without_dying(cloud, beta, marginal, atoms), atoms, radius)
+
+
+def _without_dying(cloud: Cloud, beta: float, marginal: Floats, atoms: Floats) -> Floats:
+    """EM shrinks a needless atom without end: drop the shrinking that no point depends on."""
+    grown, share = np.zeros(len(atoms)), np.zeros(len(atoms))
+    for near, block, posterior, _ in cloud.felt_posteriors(beta, marginal, atoms):
+        grown[near] += posterior @ cloud.weights[block]
+        share[near] = np.maximum(share[near], posterior.max(axis=1))
+    return np.where((share < 1e-5) & (grown < marginal), 0.0, marginal)
+
+
+def _damped_newton(
+    cloud: Cloud, beta: float, fit: Fit, damping: float, radius: float
+) -> tuple[Fit, float]:
+    """One Levenberg–Marquardt step, and the damping for the next."""
+    model = local_model(cloud, beta, fit.marginal, fit.atoms)
+    noise = 4e-15 * abs(fit.step.objective) + 2 * cloud.rounding(beta)
+    low, high = (end + 0.02 * (fit.atoms - end) for end in (cloud.low, cloud.high))
+    while damping < _MOST_DAMPING:
+        if (step := newton_step(model, fit.marginal, damping)) is not None:
+            marginal, moves = step
+            trial = _relaxed(cloud, beta, marginal, np.clip(fit.atoms + moves, low, high), radius)
+            fall = fit.step.objective - trial.step.objective
+            # Very light atoms do not show in F, so a tie goes to the smaller residual.
+            tie = fall > -noise and trial.residual < fit.residual
+            merged = len(trial.atoms) < np.count_nonzero(marginal) and fall > -(radius**2)
+            if fall > noise or tie or merged:
+                return trial, max(damping / 10, _LEAST_DAMPING)
+        damping *= 10
+    return fit, damping

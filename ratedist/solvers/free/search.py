@@ -1,0 +1,177 @@
+"""Column generation: polish the atoms, look for peaks of c above 1, add them, and repeat."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ratedist.solvers.cloud import Cloud
+from ratedist.solvers.fixed.weights import optimal_weights
+from ratedist.solvers.free.expansion import local_model
+from ratedist.solvers.free.line import line_grid
+from ratedist.solvers.free.merging import groups
+from ratedist.solvers.free.peaks import find_peaks, log_gradient
+from ratedist.solvers.free.polish import Fit, fit_of, polish, suits_newton
+from ratedist.support.arrays import Floats
+from ratedist.support.progress import track
+
+_COARSE = 1e-3  # βd below which atoms merge at first; a wrong merge shows as a peak, and is undone
+_FINE = 1e-7
+_DISTINCT = 0.1  # peaks closer than this in βd count as one
+_ROUND = 15  # steps of descent between two looks for peaks
+_FLAT = 1e-5  # a curvature of c at which the atoms' places hardly matter
+_PATIENCE = 250  # steps, after which the pool takes over whatever the shape of c
+_POOL_ENTRIES = 3e7
+_POOL_DENSITY = 1.6  # atoms to a kernel width: their ripple in Z is far below rounding
+
+
+class _Trial(NamedTuple):
+    """A law, the peaks of its c, and how sharply c bends at its typical atom."""
+
+    fit: Fit
+    peaks: Floats
+    heights: Floats
+    height: float  # the largest log c seen
+    sharpness: float
+
+
+class Search:
+    """The search at one slope; ``n_steps`` counts the steps of all its runs."""
+
+    def __init__(self, cloud: Cloud, beta: float, tol: float, max_steps: int) -> None:
+        self.cloud, self.beta, self.max_steps, self.n_steps = cloud, beta, max_steps, 0
+        self._enough = 0.7 * tol
+        self._goal = min(max(tol * 1e-5, 1e-13), 1e-7)
+        self._noise = 10 * cloud.rounding(beta)
+        self._pool = np.empty(0)
+        self.flat_work = 600.0  # steps × atoms that Newton's method may spend on a flat c
+
+    def run(self, marginal: Floats, atoms: Floats) -> Fit:
+        """The best law found from this start.
+
+        Peaks far below the tolerance are still followed for a few rounds: rate, distortion and the
+        atoms converge only like the square root of the error in F.
+        """
+        if len(self._pool):
+            return self._pooled(atoms, 0.0).fit
+        best = trial = self._polished(marginal, atoms, _FINE if self.n_steps else _COARSE)
+        patience = 3
+        for _ in track(range(self.max_steps), "atom search", total=0):
+            fit = trial.fit
+            new = trial.heights > max(2 * fit.residual, self._goal / 10, self._noise)
+            unfinished = fit.n_steps >= _ROUND and fit.residual > self._goal
+            patience -= best.height <= self._enough
+            if self.n_steps >= self.max_steps or patience < 0 or not (new.any() or unfinished):
+                break
+            if self._crawls(trial):
+                break
+            law = with_peaks(self.cloud, self.beta, fit, trial.peaks[new], trial.heights[new])
+            trial = self._polished(*law, _FINE)
+            best = self._better(trial, best)
+        if best.height > self._enough and self._can_pool(best):
+            best = self._better(self._pooled(best.fit.atoms, best.sharpness), best)
+        return best.fit
+
+    def _better(self, trial: _Trial, best: _Trial) -> _Trial:
+        """One that could be certified, else the lower F; in a tie, the earlier has fewer atoms."""
+        if (trial.height <= self._enough) != (best.height <= self._enough):
+            return trial if trial.height <= self._enough else best
+        fall = best.fit.step.objective - trial.fit.step.objective
+        closer = fall > -self._noise and self._enough < trial.height < best.height
+        return trial if fall > self._noise or closer else best
+
+    def _polished(self, marginal: Floats, atoms: Floats, radius: float) -> _Trial:
+        steps = min(_ROUND, self.max_steps - self.n_steps)
+        limits = {"goal": self._goal, "enough": self._enough / 10, "radius": radius}
+        fit = polish(self.cloud, self.beta, marginal, atoms, max_steps=steps, **limits)
+        self.n_steps += fit.n_steps
+        return self._scanned(fit, *_splits(self.cloud, self.beta, fit))
+
+    def _scanned(self, fit: Fit, seeds: Floats, sharpness: float) -> _Trial:
+        log_weights = np.log(self.cloud.weights) - fit.step.log_z
+        peaks, heights = find_peaks(self.cloud, self.beta, log_weights, seeds)
+        at_atoms = float(np.log((fit.step.marginal / fit.marginal).max()))
+        return _Trial(fit, peaks, heights, max(float(heights.max()), at_atoms), sharpness)
+
+    def _crawls(self, trial: _Trial) -> bool:
+        """Where c is nearly flat, Newton's method creeps along curved valleys."""
+        if not self._can_pool(trial):
+            return False
+        spent = self.n_steps * len(trial.fit.atoms)
+        return self.n_steps > _PATIENCE or (trial.sharpness < _FLAT and spent > self.flat_work)
+
+    def _can_pool(self, trial: _Trial) -> bool:
+        k, cloud = len(trial.fit.atoms), self.cloud
+        fits = cloud.dimension == 1 and k > 2 and 4 * k * cloud.size < _POOL_ENTRIES
+        return fits and self.n_steps < self.max_steps
+
+    def _pooled(self, atoms: Floats, sharpness: float) -> _Trial:
+        """Hold the atoms still, in a pool that only grows: the weights' problem is convex."""
+        cloud, beta = self.cloud, self.beta
+        pool = np.union1d(self._pool, line_grid(cloud, beta, _POOL_DENSITY))
+        if sharpness > _FLAT or len(self._pool):
+            pool = np.union1d(pool, atoms)
+        for _ in track(range(min(30, self.max_steps - self.n_steps)), "atom search", total=0):
+            logits = -beta * cloud.distortions(pool[:, None], beta).T
+            logits -= logits.max(axis=1, keepdims=True)
+            kernel = np.exp(logits, out=np.zeros(logits.shape), where=logits > -300)
+            marginal, _ = optimal_weights(kernel, cloud.weights, min(self._enough / 10, 1e-9))
+            atoms, between = pool[marginal > 0, None], (pool[1:, None] + pool[:-1, None]) / 2
+            trial = self._scanned(
+                fit_of(cloud, beta, marginal[marginal > 0], atoms), between, sharpness
+            )
+            self.n_steps += 1
+            if trial.height <= self._enough:
+                break
+            pool = np.union1d(pool, _around(trial.peaks[trial.heights > self._enough / 4, 0], pool))
+        self._pool = pool
+        if sharpness < _FLAT:
+            return trial
+        tidy = self._polished(trial.fit.marginal, trial.fit.atoms, _COARSE)
+        return tidy if tidy.height <= max(self._enough, trial.height) else trial
+
+
+def _around(peaks: Floats, pool: Floats) -> Floats:
+    """Each peak, and points on either side, a third of the way to its neighbours in the pool."""
+    right = np.searchsorted(pool, peaks).clip(1, len(pool) - 1)
+    sides = np.stack([pool[right - 1], peaks, pool[right]])
+    return (peaks + (sides - peaks) / 3).ravel()
+
+
+def with_peaks(
+    cloud: Cloud, beta: float, fit: Fit, peaks: Floats, heights: Floats
+) -> tuple[Floats, Floats]:
+    """Add the distinct peaks as atoms, each with the weight of a Newton step of its own."""
+    if not len(peaks):
+        return fit.marginal, fit.atoms
+    leader = groups(cloud.divergence, peaks, heights, _DISTINCT / (beta * cloud.largest_scale))
+    distinct = leader == np.arange(len(peaks))
+    peaks, heights = peaks[distinct], heights[distinct]
+    # F's second derivative in a new atom's weight is Σ p (K/Z)².
+    log_weights = np.log(cloud.weights) - 2 * fit.step.log_z
+    log_bends = log_gradient(cloud, np.array([2 * beta]), log_weights[None], peaks)
+    atoms, excess = np.concatenate([fit.atoms, peaks]), -np.expm1(-heights)
+    # The other atoms give way, so a larger step is often right; but F must fall, or this can cycle.
+    for least in (0.03, 1e-3, 1e-5, 1e-300):
+        log_steps = 2 * heights + np.log(np.maximum(excess, least)) - log_bends
+        marginal = np.concatenate([fit.marginal, np.exp(np.clip(log_steps, -700, 0))])
+        marginal /= marginal.sum()
+        if (
+            least <= excess.min()
+            or cloud.em_step(beta, marginal, atoms).objective <= fit.step.objective
+        ):
+            break
+    return marginal, atoms
+
+
+def _splits(cloud: Cloud, beta: float, fit: Fit) -> tuple[Floats, float]:
+    """Points on either side of each atom where c curves upward, and c's typical curvature."""
+    if not suits_newton(cloud, 1):
+        return fit.atoms[:0], 1.0
+    model = local_model(cloud, beta, fit.marginal, fit.atoms, coupled=False)
+    values, vectors = np.linalg.eigh(model.stiffness)
+    unstable = values[:, 0] < 0
+    moves = np.einsum("ka,kab->kb", vectors[unstable, :, 0], model.widths[unstable])
+    lengths = np.sqrt(np.minimum(-values[unstable, :1], 0.3)) * np.array([-2, -1, 1, 2])
+    seeds = fit.atoms[unstable, None] + lengths[:, :, None] * moves[:, None]
+    sharpness = float(np.exp(fit.marginal @ np.log(np.abs(values[:, 0]) + 1e-16)))
+    return np.clip(seeds.reshape(-1, cloud.dimension), cloud.low, cloud.high), sharpness

@@ -1,0 +1,165 @@
+"""A proven bound on the supremum of c(y) = Σᵢ wᵢ exp(−β d(xᵢ, y)), by branch and bound.
+
+A maximiser y* is a weighted mean of the points, so it lies in their hull, and by Jensen's
+inequality and the three-point identity, log c(y*) ≤ log c(y₀) + β d(y*, y₀) for every y₀. A box
+whose centre y₀ puts that bound below the level to be proven is discarded; the others are halved.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ratedist.geometry.registry import divergence
+from ratedist.solvers.assignment import log_sum
+from ratedist.solvers.cloud import Cloud
+from ratedist.solvers.free.boxes import Boxes, Chart, chart_of, on_plane
+from ratedist.solvers.free.peaks import log_gradient
+from ratedist.support.arrays import Floats
+
+_MAX_WORK = 3e9  # kernel entries, or their worth, spent on one problem: some tens of seconds
+_MAX_BOXES = 2_000_000
+_ROUND = 50_000  # a round of less work than this is mostly the interpreter's overhead
+
+
+class Goal(NamedTuple):
+    """A bound is good enough at ``level``, or within ``slack`` + ``rough`` × a value attained.
+
+    Any bound will do once a value above ``hopeless`` is found.
+    """
+
+    level: float
+    slack: float
+    rough: float = 0.0
+    hopeless: float = np.inf
+
+    def enough(self, values: Floats) -> Floats:
+        near = np.maximum(self.level, values + self.slack + self.rough * np.maximum(values, 0))
+        return np.where(values > self.hopeless, np.inf, near)
+
+
+class Supremum(NamedTuple):
+    """For each problem: values ≤ log sup c ≤ bounds, and the point that has the value."""
+
+    bounds: Floats
+    values: Floats
+    points: Floats
+
+
+class Prover:
+    """Bounds the supremum for any slopes and weights on one cloud."""
+
+    def __init__(self, cloud: Cloud) -> None:
+        self.cloud = cloud
+        self._back = None
+        form = cloud.divergence.quadratic_form(cloud.dimension) if cloud.dimension > 1 else None
+        if form is not None and cloud.dense and cloud.dimension <= 1000:
+            cloud, self._back = _whitened(cloud, form)
+        self.chart = chart_of(cloud)
+
+    def bound(self, betas: Any, log_weights: Floats, goal: Goal) -> Supremum:
+        """Bound log sup c for each of the ``betas`` (B,) with its ``log_weights`` (B, n).
+
+        A hull of too many dimensions, or a search that outgrows its budget, gets a looser bound
+        than the goal, but a true one.
+        """
+        betas = np.asarray(betas, dtype=float)
+        ceilings = _ceilings(self.cloud, betas, log_weights)
+        found = Supremum(
+            np.full(len(betas), -np.inf),
+            np.full(len(betas), -np.inf),
+            np.zeros(
+                (
+                    len(betas),
+                    self.cloud.dimension if self.chart is None else self.chart.cloud.dimension,
+                )
+            ),
+        )
+        if self.chart is None:
+            return found._replace(bounds=ceilings)
+        _search(self.chart, betas, log_weights, ceilings, goal, found)
+        if self._back is None:
+            return found
+        points = np.clip(
+            self.cloud.mean + found.points @ self._back, self.cloud.low, self.cloud.high
+        )
+        return found._replace(points=points)
+
+
+def _ceilings(cloud: Cloud, betas: Floats, log_weights: Floats) -> Floats:
+    """Bounds that need no search, by Hölder's inequality. They are exact for an erasure."""
+    plain = cloud.dense and cloud.scales is None
+    separation = cloud.divergence.separation(cloud.points) if plain else 0.0
+    exponents = np.maximum(1 - betas * separation, 1e-14)
+    peaks = log_weights.max(axis=1, keepdims=True)
+    with np.errstate(over="ignore"):
+        sums = log_sum(((log_weights - peaks) / exponents[:, None]).T)
+    return peaks[:, 0] + exponents * sums
+
+
+def _search(
+    chart: Chart,
+    betas: Floats,
+    log_weights: Floats,
+    ceilings: Floats,
+    goal: Goal,
+    found: Supremum,
+) -> None:
+    cloud = chart.cloud
+    steepness = betas * (1.0 if cloud.scales is None else cloud.scales.max())
+    cost = cloud.size + 12 * cloud.dimension
+    budget = _MAX_WORK * len(betas) * (30 if cloud.dimension == 1 else 1) / cost
+    boxes, sums = chart.cover(len(betas)), chart.fixed_sum()
+    while len(boxes):
+        values, radii, shares = _evaluate(chart, boxes, betas, log_weights, found)
+        with np.errstate(over="ignore", invalid="ignore"):
+            bounds = np.fmin(values + steepness[boxes.owner] * radii, ceilings[boxes.owner])
+        enough = goal.enough(found.values)
+        budget -= len(boxes)
+        unsettled = bounds > enough[boxes.owner]
+        if (stuck := unsettled & ~shares.any(axis=0)).any():
+            last = _pointwise(chart, boxes.where(stuck), betas, log_weights)
+            bounds[stuck], unsettled[stuck] = np.fmin(bounds[stuck], last), False
+        n_open = np.count_nonzero(unsettled)
+        if 2 * n_open > min(budget, _MAX_BOXES):
+            unsettled[:] = False
+        np.maximum.at(found.bounds, boxes.owner[~unsettled], bounds[~unsettled])
+        times = int(np.clip(np.log2(_ROUND / (cost * max(n_open, 1))), 1, 2 + 2 * len(shares)))
+        boxes = boxes.where(unsettled).halved(shares.compress(unsettled, 1), times)
+        if sums is not None:
+            boxes = on_plane(boxes, sums)
+
+
+def _pointwise(chart: Chart, boxes: Boxes, betas: Floats, log_weights: Floats) -> Floats | float:
+    """For boxes too small to halve: let each point have the y in the box that suits it best."""
+    nearest = chart.nearest(boxes) if len(boxes) * chart.cloud.points.size < 1e7 else None
+    if nearest is None or chart.cloud.scales is not None:
+        return np.inf
+    with np.errstate(over="ignore"):
+        return log_sum(log_weights[boxes.owner].T - betas[boxes.owner] * nearest)
+
+
+def _evaluate(
+    chart: Chart, boxes: Boxes, betas: Floats, log_weights: Floats, found: Supremum
+) -> tuple[Floats, Floats, Floats]:
+    """log c at each centre, with ``Chart.measure``'s sizes. Records the best centres."""
+    values, radii, shares = np.empty(len(boxes)), np.empty(len(boxes)), np.empty(boxes.low.shape)
+    length = max(2**15 // chart.cloud.dimension, 64)
+    for start in range(0, len(boxes), length):
+        part = slice(start, start + length)
+        owner = boxes.owner[part]
+        centres, radii[part], shares[:, part] = chart.measure(boxes.where(part))
+        values[part] = log_gradient(chart.cloud, betas, log_weights, centres, owner)
+        np.maximum.at(found.values, owner, values[part])
+        best = values[part] == found.values[owner]
+        found.points[owner[best]] = centres[best]
+    return values, radii, shares
+
+
+def _whitened(cloud: Cloud, form: Floats) -> tuple[Cloud, Floats]:
+    """The same problem under squared error along the principal axes, and the map back."""
+    root = np.linalg.cholesky(form)
+    points = (cloud.points - cloud.mean) @ root
+    _, spreads, axes = np.linalg.svd(points, full_matrices=False)
+    axes = axes[: max(np.count_nonzero(spreads > 1e-14 * spreads[0]), 1)]
+    plain = Cloud(points @ axes.T, cloud.weights, divergence("squared"), cloud.scales)
+    return plain, np.linalg.solve(root.T, axes.T).T

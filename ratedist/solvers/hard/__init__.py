@@ -1,0 +1,1 @@
+"""Hard assignments: k-means and quantisers."""

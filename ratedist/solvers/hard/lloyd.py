@@ -1,0 +1,149 @@
+"""Lloyd's iteration for any Bregman divergence: the limit of EM at an infinite slope."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ratedist.solvers.hard.cells import Cells, Sample
+from ratedist.support.arrays import Booleans, Floats, Integers
+from ratedist.support.progress import track
+
+_COMPILED_PAIRS = 400_000  # of a point and a centre: below this, compiling costs more than it saves
+_SPLIT = 0.01  # how far the twin of a split centre moves towards its cell's worst point
+_SMOOTHING = 0.05  # the mean's share in each centre during annealing
+_SHARPNESS = np.geomspace(1.5, 10, 24)  # the slope at each step, in units of the contrast
+
+
+class Clustering(NamedTuple):
+    """The end of one run. Masses and objectives are in the units of the sample's weights."""
+
+    centres: Floats
+    labels: Integers
+    masses: Floats
+    history: Floats  # the objective after each iteration; the last belongs to centres and labels
+    converged: bool
+
+    @property
+    def inertia(self) -> float:
+        return float(self.history[-1])
+
+
+def new_cells(sample: Sample, k: int) -> Cells:
+    """The kind of partition that is quickest at this size."""
+    if not sample.dense or sample.size * k < _COMPILED_PAIRS:
+        return Cells(sample, k)
+    from ratedist.solvers.hard.screened import ScreenedCells
+
+    return ScreenedCells(sample, k)
+
+
+def lloyd(sample: Sample, centres: Floats, *, max_iter: int, tol: float) -> Clustering:
+    """Move centres to means and points to centres, in turn.
+
+    The run ends when the centres' steps, each measured by the divergence, add up to at most
+    ``tol`` × the Bregman information of an average column.
+    """
+    between, inside = sample.divergence.between, sample.interior.clip
+    cells = new_cells(sample, len(centres))
+    cells.assign(inside(centres))
+    threshold = tol * _information(cells, centres) / sample.dimension if tol else 0.0
+    falls, converged = [], False
+    for _ in track(range(max_iter), "k-means"):
+        repaired = _fill_empty_cells(cells)
+        previous, centres = centres, cells.means(centres)
+        steps = between(inside(centres), inside(previous))
+        fall = float(cells.masses @ steps) + repaired
+        if steps.any() or repaired:
+            fall += cells.assign(inside(centres))
+        falls.append(fall)
+        if steps.sum() <= threshold and (cells.masses.all() or not _divisible(cells).any()):
+            converged = True
+            break
+    # Built backwards from the exact last value, the history needs no pass over the points.
+    history = cells.inertia() + np.cumsum([0.0, *falls[:0:-1]])[::-1]
+    return Clustering(centres, cells.labels, cells.masses, history, converged)
+
+
+def descend(sample: Sample, seeds: Floats, *, max_iter: int, tol: float) -> Clustering:
+    """`lloyd`, tried again after annealing if it ends with a centre on an edge.
+
+    A centre with a zero shuts out every point without that zero, so on sparse data the plain
+    iteration stops almost where it began.
+    """
+    plain = lloyd(sample, seeds, max_iter=max_iter, tol=tol)
+    varying = sample.extent.low < sample.extent.high
+    if (sample.interior.clip(plain.centres) == plain.centres)[:, varying].all():
+        return plain
+    annealed = lloyd(sample, _annealed(sample, seeds), max_iter=max_iter, tol=tol)
+    return annealed if annealed.inertia < plain.inertia * (1 - 1e-9) else plain
+
+
+def split_centres(sample: Sample, k: int, *, max_iter: int, tol: float) -> Floats:
+    """Linde, Buzo and Gray's start: from the mean, split the costliest cells and settle, to k."""
+    centres = sample.cloud.mean[None]
+    while len(centres) < k:
+        if len(centres) > 1:
+            centres = descend(sample, centres, max_iter=max_iter, tol=tol).centres
+        cells = new_cells(sample, len(centres))
+        cells.assign(sample.interior.clip(centres))
+        distortions = cells.distortions()
+        costs = np.bincount(cells.labels, sample.weights * distortions, len(centres))
+        chosen = np.argsort(-costs, kind="stable")[: k - len(centres)]
+        worst = [np.argmax(np.where(cells.labels == j, distortions, -1)) for j in chosen]
+        twins = centres[chosen] + _SPLIT * (sample.rows(worst) - centres[chosen])
+        centres = np.vstack([centres, twins])
+    return centres
+
+
+def _information(cells: Cells, centres: Floats) -> float:
+    """The sample's Bregman information: that within the cells plus that between them."""
+    sample = cells.sample
+    between, inside = sample.divergence.between, sample.interior.clip
+    means = cells.means(centres)
+    mean = inside(cells.masses @ means / sample.total)
+    excess = between(means, inside(centres)) - between(means, mean)
+    inertia = cells.inertia()
+    information = inertia - float(cells.masses @ excess)
+    if information > 1e-6 * inertia:
+        return information / sample.total
+    return float(sample.cloud.distortions(mean[None])[0] @ sample.cloud.weights)
+
+
+def _divisible(cells: Cells) -> Booleans:
+    """Which points lie in a cell that holds more than one distinct point."""
+    points, labels = cells.sample.points, cells.labels
+    member = np.zeros(cells.k, dtype=int)
+    member[labels] = np.arange(len(labels))
+    differs = (points != points[member[labels]]).sum(axis=1)
+    divisible: Booleans = np.bincount(labels, differs, cells.k)[labels] > 0
+    return divisible
+
+
+def _fill_empty_cells(cells: Cells) -> float:
+    """Give each empty cell one of the worst-served points; return the fall in the objective."""
+    empty = np.flatnonzero(cells.masses == 0)
+    if not len(empty):
+        return 0.0
+    distortions = np.where(_divisible(cells), cells.distortions(), 0.0)
+    empty = empty[: np.count_nonzero(distortions)]
+    if not len(empty):
+        return 0.0
+    worst = np.argpartition(distortions, -len(empty))[: -len(empty) - 1 : -1]
+    cells.relabel(worst, empty)
+    return float(cells.sample.weights[worst] @ distortions[worst])
+
+
+def _annealed(sample: Sample, centres: Floats) -> Floats:
+    """Ever harder soft assignments, to centres that are drawn a little towards the mean."""
+    cloud, k = sample.cloud, len(centres)
+    for sharpness in _SHARPNESS:
+        atoms = sample.interior.clip(centres + _SMOOTHING * (cloud.mean - centres))
+        # Setting the slope by how much nearer the nearest centre is keeps the centres apart.
+        contrast = sum(
+            float((values.mean(axis=0) - values.min(axis=0)) @ cloud.weights[block])
+            for block, values in cloud.stream(atoms)
+        )
+        if not 1e-300 < contrast < np.inf:
+            break
+        centres = cloud.em_step(sharpness / contrast, np.full(k, 1 / k), atoms).atoms
+    return centres

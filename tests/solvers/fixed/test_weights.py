@@ -1,0 +1,87 @@
+"""Large alphabets: each structure is found, used, and gives a certified answer."""
+
+import numpy as np
+import pytest
+
+from ratedist.solvers.fixed import low_rank, patterns
+from ratedist.solvers.fixed.kernels import Banded, Dense, as_kernel
+from ratedist.solvers.fixed.weights import optimal_weights
+from tests.solvers.matrices import recomputed_gap
+
+X = np.linspace(-5, 5, 300)
+GAPS = X[:, None] - X
+RNG = np.random.default_rng(0)
+CLOUD = RNG.normal(size=(300, 3))
+MATRICES = {
+    "squared": GAPS**2,
+    "absolute": abs(GAPS),
+    "hamming": 1 - np.eye(300),
+    "unstructured": 4 * RNG.random((300, 300)),
+    "cloud": ((CLOUD[:, None] - CLOUD) ** 2).sum(axis=2),
+    "wide": 4 * RNG.random((20, 3000)),
+    "smooth and wide": (X[::15, None] - np.linspace(-5, 5, 3000)) ** 2,
+    "tall": (RNG.normal(size=(5000, 1)) - X[::15]) ** 2,
+}
+
+
+def kernel_of(name, beta):
+    return np.exp(-beta * (MATRICES[name] - MATRICES[name].min(axis=1, keepdims=True)))
+
+
+@pytest.mark.parametrize("name", MATRICES)
+@pytest.mark.parametrize(("beta", "width"), [(1.5, 1), (8, 0.13), (400, 2)])
+def test_the_gap_is_within_tol(name, beta, width):
+    d = MATRICES[name]
+    p = np.exp(-0.5 * (np.linspace(-4.8, 4.7, len(d)) / width) ** 2)
+    p /= p.sum()
+    q = None
+    for tol in 1e-3, 1e-9:
+        q, _ = optimal_weights(kernel_of(name, beta), p, tol, start=q)
+        assert recomputed_gap(p, d, beta, q) <= tol
+
+
+@pytest.mark.parametrize(
+    "name", ["squared", "absolute", "hamming", "unstructured", "cloud", "wide"]
+)
+def test_letters_that_are_clearly_unused_have_no_weight_at_all(name):
+    kernel = kernel_of(name, 2)
+    p = np.linspace(1, 3, len(kernel)) / (2 * len(kernel))
+    q, _ = optimal_weights(kernel, p, 1e-9)
+    idle = p / (kernel @ q) @ kernel < 1 - 1e-4
+    assert idle.any()
+    assert not q[idle].any()
+
+
+@pytest.mark.parametrize(
+    ("name", "beta", "form"),
+    [
+        ("squared", 300, as_kernel),
+        ("squared", 2, lambda values: low_rank.compress(values, 100)),
+        ("absolute", 2, patterns.as_laplace),
+    ],
+)
+def test_each_form_of_a_kernel_acts_as_the_matrix_does(name, beta, form):
+    values = kernel_of(name, beta)
+    kernel = form(values)
+    assert not isinstance(kernel, Dense | None)
+    v, roots, extra = np.random.default_rng(1).uniform(0.5, 1.5, (3, 1, 300))
+    np.testing.assert_allclose(kernel.mix(v), v @ values.T, rtol=1e-11)
+    np.testing.assert_allclose(kernel.pull(v), v @ values, rtol=1e-11)
+    free = np.arange(300) % 7 > 0
+    system = (values.T * roots**2 @ values + np.diag(extra[0]))[np.ix_(free, free)]
+    expected = np.zeros(300)
+    expected[free] = np.linalg.solve(system, v[0, free])
+    # A compressed kernel solves only as accurately as a Newton step needs.
+    found = kernel.factor(roots, np.where(free, extra, np.inf))(v)[0]
+    np.testing.assert_allclose(found, expected, atol=1e-2 * abs(expected).max())
+
+
+def test_structure_is_not_seen_where_there_is_none():
+    values = kernel_of("hamming", 2)
+    p = np.linspace(1, 3, 300) / 600
+    assert recomputed_gap(p, MATRICES["hamming"], 2, patterns.hamming_weights(values, p)) < 1e-13
+    values[200, 100] *= 1.001
+    assert patterns.hamming_weights(values, p) is None
+    assert patterns.as_laplace(values) is None
+    assert low_rank.compress(values, 100) is None
+    assert not isinstance(as_kernel(values), Banded)
