@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ratedist.coding.inputs import as_channel
 from ratedist.coding.report import Report, as_json
 from ratedist.solvers.fixed.capacity import Channel, blahut_arimoto, interior_point
 from ratedist.solvers.fixed.problem import check_size
@@ -19,7 +20,6 @@ from ratedist.support.threads import one_blas_thread
 from ratedist.support.units import nats_per
 
 _METHODS = {"auto": (interior_point, 200), "blahut-arimoto": (blahut_arimoto, 100_000)}
-_ROW_SUM_ERROR = 1e-6  # allows for single precision
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,7 +112,8 @@ def capacity(
     iterate, steps = _METHODS[as_choice(method, "method", _METHODS)]
     steps = steps if max_iter is None else as_count(max_iter, "max_iter")
     tol = as_number(1e-9 if tol is None else tol, "tol", positive=True)
-    matrix = _as_channel(channel)
+    matrix = as_channel(channel)
+    check_size(*matrix.shape)
     costs = None if cost is None else as_floats(cost, "cost", allow_inf=True)
     usable, excess = _affordable(len(matrix), costs, budget)
 
@@ -130,27 +131,6 @@ def capacity(
     spent = None if costs is None else float(last.law @ costs[usable])
     status = "optimal" if gap <= tol else "stopped"
     return Capacity(bounds[-1][0], law, gap, status, spent, np.array(bounds), unit)
-
-
-def _as_channel(channel: ArrayLike) -> Floats:
-    matrix = as_floats(channel, "channel")
-    if matrix.ndim != 2 or matrix.size == 0:
-        raise ValueError(
-            "channel must be a matrix with a row for each input and a column for each output, "
-            f"not an array of shape {matrix.shape}"
-        )
-    check_size(*matrix.shape)
-    refuse(matrix < 0, matrix, "channel", "probabilities cannot be negative")
-    refuse(matrix > 1 + _ROW_SUM_ERROR, matrix, "channel", "divide each row by its sum")
-    sums = matrix.sum(axis=1)
-    if (wrong := np.abs(sums - 1) > _ROW_SUM_ERROR).any():
-        is_transposed = np.allclose(matrix.sum(axis=0), 1, atol=_ROW_SUM_ERROR)
-        advice = "its columns do, so transpose it" if is_transposed else "divide each by its sum"
-        raise ValueError(
-            f"each row of channel (axis 1, the outputs of one input) must sum to 1, but row "
-            f"{wrong.argmax()} sums to {sums[wrong.argmax()]:.12g}: {advice}"
-        )
-    return np.asarray(matrix / sums[:, None])
 
 
 def _affordable(n: int, costs: Floats | None, budget: object) -> tuple[Booleans, Floats]:

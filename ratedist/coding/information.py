@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ratedist.coding.inputs import as_channel
 from ratedist.coding.setup import pose
 from ratedist.coding.solution import Solution
 from ratedist.geometry import registry
@@ -16,7 +17,7 @@ from ratedist.sources.distribution import Distribution, MultivariateNormal, Univ
 from ratedist.sources.factors import factors_of
 from ratedist.sources.line import Line
 from ratedist.sources.points import Source
-from ratedist.support.arguments import as_floats, as_points, refuse
+from ratedist.support.arguments import as_points
 from ratedist.support.arrays import Floats
 
 
@@ -89,7 +90,12 @@ def information_loss(
         raise TypeError(
             "a channel needs an rd.Source with a point for each row, not a distribution"
         )
-    posterior = _as_channel(channel, len(points)).T
+    posterior = as_channel(channel).T
+    if posterior.shape[1] != len(points):
+        raise ValueError(
+            f"channel has shape {posterior.T.shape}, but needs a row for each of the "
+            f"{len(points)} source points"
+        )
     marginal, centroids = Cloud(points.rows, points.weights, measure).centroids(posterior)
     atoms = centroids if reproduction is None else as_points(reproduction, "reproduction")
     if atoms.shape != centroids.shape:
@@ -102,19 +108,6 @@ def information_loss(
     with np.errstate(invalid="ignore"):
         distortion = float(times(joint, measure.matrix(points.rows, atoms)).sum())
     return _split(points, measure, distortion, marginal, centroids, atoms)
-
-
-def _as_channel(channel: ArrayLike, n: int) -> Floats:
-    rows = as_floats(channel, "channel")
-    if rows.ndim != 2 or len(rows) != n:
-        raise ValueError(
-            f"channel has shape {rows.shape}, but needs a row for each of the {n} source points"
-        )
-    refuse(rows < 0, rows, "channel", "probabilities cannot be negative")
-    sums = rows.sum(axis=1)
-    refuse(np.abs(sums - 1) > 1e-6, sums, "the sum of channel", "each row must sum to 1")
-    normalised: Floats = rows / sums[:, None]
-    return normalised
 
 
 def _source_information(source: Source | Distribution, measure: Divergence) -> float:

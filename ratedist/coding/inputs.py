@@ -22,6 +22,8 @@ from ratedist.support.arrays import Floats, Integers
 if TYPE_CHECKING:
     from ratedist.sources.distribution import Distribution
 
+_ROW_SUM_ERROR = 1e-6  # allows for single precision
+
 
 def distinct_rows(rows: Floats) -> tuple[Integers, Integers]:
     """Where each distinct row first appears, in order, and which of them each row is."""
@@ -125,3 +127,24 @@ def require_finite_rows(weights: Floats, has_finite_entry: ArrayLike) -> None:
             f"distortion is infinite in all of row {stranded[0]}, so no code has finite "
             "distortion: add a reproduction letter that can stand for this source letter"
         )
+
+
+def as_channel(channel: ArrayLike) -> Floats:
+    """A matrix whose rows are probabilities, summing to 1 exactly."""
+    matrix = as_floats(channel, "channel")
+    if matrix.ndim != 2 or matrix.size == 0:
+        raise ValueError(
+            "channel must be a matrix with a row for each input and a column for each output, "
+            f"not an array of shape {matrix.shape}"
+        )
+    refuse(matrix < 0, matrix, "channel", "probabilities cannot be negative")
+    refuse(matrix > 1 + _ROW_SUM_ERROR, matrix, "channel", "divide each row by its sum")
+    sums = matrix.sum(axis=1)
+    if (wrong := np.abs(sums - 1) > _ROW_SUM_ERROR).any():
+        is_transposed = np.allclose(matrix.sum(axis=0), 1, atol=_ROW_SUM_ERROR)
+        advice = "its columns do, so transpose it" if is_transposed else "divide each by its sum"
+        raise ValueError(
+            f"in channel, each row must sum to 1 (along axis 1, the outputs of one input), but row "
+            f"{wrong.argmax()} sums to {sums[wrong.argmax()]:.12g}: {advice}"
+        )
+    return np.asarray(matrix / sums[:, None])

@@ -6,7 +6,7 @@ import numpy as np
 
 from ratedist.geometry.distortion import Absolute
 from ratedist.solvers.assignment import soft_assign
-from ratedist.solvers.continuous.staged import assigned
+from ratedist.solvers.channels import channel_from
 from ratedist.solvers.fixed.interior import follow_path, gaps, pruned
 from ratedist.solvers.fixed.laplace import LaplaceKernel, decayed_sums
 from ratedist.solvers.problem import Code, Problem
@@ -69,7 +69,7 @@ class AbsoluteProblem(Problem):
 
     def channel(self, code: Code) -> Floats:
         rows = self.points[:, None]
-        return assigned(code.beta, code.marginal, Absolute().matrix(rows, rows)).T
+        return channel_from(code.beta, code.marginal, Absolute().matrix(rows, rows))
 
     def _on_points(self, code: Code) -> Floats:
         assert code.atoms is not None

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from ratedist.geometry.distortion import Absolute
+from ratedist.solvers.channels import channel_at
 from ratedist.solvers.continuous.absolute import AbsoluteProblem
-from ratedist.solvers.fixed.problem import FixedProblem, check_size
 from ratedist.solvers.problem import Code, Problem
 from ratedist.support.arrays import Floats
 
@@ -34,9 +34,7 @@ class AbsoluteSamplesProblem(Problem):
         return self._in_order(self._line.mix(first, second, share, beta, prove=prove))
 
     def channel(self, code: Code) -> Floats:
-        check_size(len(self.p), len(self.p))
-        matrix = Absolute().matrix(self.letters, self.letters)
-        return FixedProblem(self.p, matrix, tol=self.tol).channel(code)
+        return channel_at(code, self.letters, Absolute())
 
     def _in_order(self, code: Code) -> Code:
         marginal = np.zeros(len(self.p))

@@ -7,7 +7,8 @@ from scipy.special import xlogy
 
 from ratedist.geometry.distortion import Hamming
 from ratedist.solvers.certificate import gap_from
-from ratedist.solvers.continuous.staged import channel_on_nodes, lossless_code
+from ratedist.solvers.channels import channel_on_nodes
+from ratedist.solvers.continuous.staged import lossless_code
 from ratedist.solvers.problem import Code, Problem
 from ratedist.sources.distribution import Univariate
 from ratedist.sources.points import Source

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ratedist.geometry.distortion import Distortion
-from ratedist.solvers.continuous.staged import channel_on_nodes
+from ratedist.solvers.channels import channel_on_nodes
 from ratedist.solvers.problem import Code, Problem
 from ratedist.sources.points import Source
 from ratedist.support.arrays import Floats

@@ -9,7 +9,8 @@ from scipy.special import entr
 
 from ratedist.geometry.distortion import Distortion
 from ratedist.geometry.remainders import quiet, times
-from ratedist.solvers.continuous.staged import MAX_ENTRIES, Stage, StagedProblem, assigned
+from ratedist.solvers.channels import MAX_ENTRIES, channel_from
+from ratedist.solvers.continuous.staged import Stage, StagedProblem
 from ratedist.solvers.fixed.problem import FixedProblem
 from ratedist.solvers.problem import Code, Problem
 from ratedist.sources.distribution import Univariate
@@ -75,12 +76,12 @@ class LetteredProblem(StagedProblem[_Rule]):
         def rank(x: Floats) -> Floats:
             """Steps wherever the channel does."""
             return np.reshape(
-                1 + ranks @ assigned(stage.beta, evenly, self._distortions(x)), x.shape
+                1 + channel_from(stage.beta, evenly, self._distortions(x)) @ ranks, x.shape
             )
 
         def distortion(x: Floats) -> Floats:
             distortions = self._distortions(x)
-            posterior = assigned(stage.beta, evenly, distortions)
+            posterior = channel_from(stage.beta, evenly, distortions).T
             return np.reshape(times(posterior, distortions.T).sum(axis=0), x.shape)
 
         panels = self.panels.resolved(rank, accuracy).resolved(distortion, accuracy * scale)
@@ -107,7 +108,7 @@ class LetteredProblem(StagedProblem[_Rule]):
 
     @quiet
     def complete(self, core: Code, rule: _Rule) -> Code:
-        posterior = assigned(core.beta, core.marginal, rule.fine_distortions)
+        posterior = channel_from(core.beta, core.marginal, rule.fine_distortions).T
         weights = rule.fine.weights
         rate = entr(posterior @ weights).sum() - entr(posterior).sum(axis=0) @ weights
         distortion = times(posterior, rule.fine_distortions.T).sum(axis=0) @ weights

@@ -5,19 +5,14 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
-import numpy as np
-
 from ratedist.geometry.distortion import Distortion
-from ratedist.geometry.remainders import quiet
-from ratedist.solvers.assignment import quiet_log, soft_assign
+from ratedist.solvers.channels import channel_on_nodes
 from ratedist.solvers.problem import Code, Problem
 from ratedist.sources.distribution import Univariate
 from ratedist.sources.points import Source
 from ratedist.support.arrays import Floats
 
 Rule = TypeVar("Rule")
-
-MAX_ENTRIES = 2**27  # of a channel or a distortion matrix: 1 GB
 
 _LEVELS = 4
 _KEPT_RULES = 8
@@ -126,24 +121,3 @@ def lossless_code(distribution: Univariate) -> Code:
     x, weights, _ = distribution.panels.points()
     nodes, rate = Source(x[weights > 1e-16], weights[weights > 1e-16]), distribution.entropy()
     return Code(math.inf, nodes.weights, nodes.rows, rate, 0.0, rate, 0.0, True, 0, nodes=nodes)
-
-
-@quiet
-def assigned(beta: float, marginal: Floats, distortions: Floats) -> Floats:
-    """The posterior (m, n) for distortions (n, m), at any slope in [0, ∞]."""
-    usable = np.where(marginal > 0, distortions, np.inf)
-    excess = usable - usable.min(axis=1, keepdims=True)
-    energies = np.where(np.isfinite(excess), np.where(excess > 0, beta * excess, 0.0), np.inf)
-    return soft_assign((quiet_log(marginal) - energies).T)[0]
-
-
-def channel_on_nodes(code: Code, measure: Distortion) -> Floats:
-    """The code's channel, with a row for each of its nodes."""
-    assert code.nodes is not None
-    assert code.atoms is not None
-    if len(code.nodes) * len(code.atoms) > MAX_ENTRIES:
-        raise ValueError(
-            f"the channel would have {len(code.nodes):,} × {len(code.atoms):,} entries: compute "
-            "the rows you need, which are proportional to marginal·exp(−beta·d)"
-        )
-    return assigned(code.beta, code.marginal, measure.matrix(code.nodes.rows, code.atoms)).T

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ratedist.solvers.certificate import gap_from
+from ratedist.solvers.channels import MAX_ENTRIES, channel_from
 from ratedist.solvers.fixed.blahut_arimoto import blahut_arimoto
 from ratedist.solvers.fixed.convex import LARGEST_CONVEX, marginal_form
 from ratedist.solvers.fixed.foot import least_rate_weights, one_letter_is_optimal
@@ -17,17 +18,16 @@ from ratedist.support.arrays import Floats, Integers
 from ratedist.support.threads import one_blas_thread
 
 METHODS = ("auto", "blahut-arimoto", "convex")
-LARGEST_MATRIX = 200_000_000  # entries; the solver holds about four arrays of this size
 
 _NEARLY_FLAT = 1e-5  # below this β·d, the foot of the curve is the best place to start
 
 
 def check_size(n: int, m: int) -> None:
     """Refuse a distortion matrix that is too large, before it is built."""
-    if n * m > LARGEST_MATRIX:
+    if n * m > MAX_ENTRIES:
         raise ValueError(
             f"{n:,} source points × {m:,} reproduction letters is more than the limit of "
-            f"{LARGEST_MATRIX:,} entries; use fewer letters, or bin the source"
+            f"{MAX_ENTRIES:,} entries; use fewer letters, or bin the source"
         )
 
 
@@ -104,16 +104,7 @@ class FixedProblem(Problem):
         return self._codes([beta], kernels, q[None], [max(first.n_iter, second.n_iter)], {})[0]
 
     def channel(self, code: Code) -> Floats:
-        """The code's channel. A row that no letter in use can reproduce gets the marginal."""
-        distances = np.where(code.marginal > 0, self.distortions, np.inf)
-        least = distances.min(axis=1, keepdims=True)
-        stranded = np.isinf(least[:, 0])
-        distances[stranded], least[stranded] = 0.0, 0.0
-        distances -= least
-        channel: Floats = exponentiate(distances, np.array([code.beta]))[0]
-        channel *= code.marginal
-        channel /= channel.sum(axis=1, keepdims=True)
-        return channel
+        return channel_from(code.beta, code.marginal, self.distortions)
 
     def _line_up(self, order: Integers) -> None:
         """Put letters and rows in order along the line, which makes the kernel banded."""

@@ -4,14 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ratedist.solvers.acceleration import squarem
 from ratedist.solvers.cloud import Cloud, Step
+from ratedist.solvers.em import fit_atoms
 from ratedist.solvers.free.expansion import local_model, newton_step
 from ratedist.solvers.free.merging import merge_close
 from ratedist.support.arrays import Floats
 
 _NEWTON_UNKNOWNS = 2500
 _NEWTON_DIMENSION = 40
+_RUN = 24  # EM steps between two merges
 _LEAST_DAMPING, _MOST_DAMPING = 1e-13, 1e3
 
 
@@ -28,19 +29,11 @@ class Fit(NamedTuple):
 def fit_of(cloud: Cloud, beta: float, marginal: Floats, atoms: Floats) -> Fit:
     """Evaluate a reproduction law."""
     step = cloud.em_step(beta, marginal, atoms)
-    return Fit(
-        marginal, atoms, step, _residual(cloud, beta, marginal, atoms, step.marginal, step.atoms)
-    )
-
-
-def _residual(
-    cloud: Cloud, beta: float, marginal: Floats, atoms: Floats, new_marginal: Floats, moved: Floats
-) -> float:
-    growth = np.abs(new_marginal - marginal) / np.maximum(new_marginal + marginal, 1e-320)
+    growth = np.abs(step.marginal - marginal) / np.maximum(step.marginal + marginal, 1e-320)
     # A move within rounding of an atom's coordinates is no move.
-    moved = np.where(np.abs(moved - atoms) <= 1e-15 * np.abs(atoms), atoms, moved)
+    moved = np.where(np.abs(step.atoms - atoms) <= 1e-15 * np.abs(atoms), atoms, step.atoms)
     shift = beta * cloud.largest_scale * float(cloud.divergence.between(moved, atoms).max())
-    return max(2 * float(growth.max()), np.sqrt(2 * max(shift, 0.0)))
+    return Fit(marginal, atoms, step, max(2 * float(growth.max()), (2 * max(shift, 0.0)) ** 0.5))
 
 
 def polish(
@@ -63,7 +56,7 @@ def polish(
         if suits_newton(cloud, len(fit.atoms)):
             fit, damping = _damped_newton(cloud, beta, fit, damping, radius)
         else:
-            fit = _extrapolated(cloud, beta, fit, goal, radius)
+            fit = _extrapolated(cloud, beta, fit, radius)
         n_steps += 1
         patience -= before / 3 < fit.residual <= enough
     return fit._replace(n_steps=n_steps)
@@ -91,31 +84,9 @@ def _relaxed(cloud: Cloud, beta: float, marginal: Floats, atoms: Floats, radius:
     return fit_of(cloud, beta, marginal, np.clip(atoms, *cloud.inside))
 
 
-def _extrapolated(cloud: Cloud, beta: float, fit: Fit, goal: float, radius: float) -> Fit:
+def _extrapolated(cloud: Cloud, beta: float, fit: Fit, radius: float) -> Fit:
     """A run of accelerated EM steps, for problems too large for Newton's method."""
-    k = len(fit.atoms)
-
-    def split(point: Floats) -> tuple[Floats, Floats]:
-        return point[:k], point[k:].reshape(k, -1)
-
-    def step(point: Floats) -> tuple[float, Floats]:
-        result = cloud.em_step(beta, *split(point))
-        return result.objective, np.concatenate([result.marginal, result.atoms.ravel()])
-
-    def feasible(point: Floats) -> bool:
-        marginal, atoms = split(point)
-        return bool(marginal.min() >= 0 and ((cloud.low <= atoms) & (atoms <= cloud.high)).all())
-
-    descent = squarem(
-        step,
-        np.concatenate([fit.marginal, fit.atoms.ravel()]),
-        feasible=feasible,
-        settled=lambda old, new, fall: (
-            fall < 1e-13 and _residual(cloud, beta, *split(old), *split(new)) <= goal
-        ),
-        max_steps=24,
-    )
-    marginal, atoms = split(descent.point)
+    _, marginal, atoms, *_ = fit_atoms(cloud, beta, *fit[:2], tol=1e-300, max_steps=_RUN)
     return _relaxed(cloud, beta, _without_dying(cloud, beta, marginal, atoms), atoms, radius)
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ratedist.geometry.divergence import Divergence
-from ratedist.solvers.assignment import quiet_log, soft_assign
+from ratedist.solvers.channels import channel_at
 from ratedist.solvers.cloud import Cloud
 from ratedist.solvers.free.condense import WIDTH, Condenser
 from ratedist.solvers.free.cover import cover
@@ -118,17 +118,7 @@ class FreeProblem(Problem):
         return self._proven(code, log_z)[0] if prove else code
 
     def channel(self, code: Code) -> Floats:
-        atoms = _atoms(code)
-        distortions = self.divergence.matrix(self.points, atoms).T
-        least = distortions.min(axis=0)
-        # A point of weight zero may be infinitely far from every atom: it then gets the marginal.
-        excess = np.subtract(
-            distortions, least, out=np.zeros(distortions.shape), where=np.isfinite(least)
-        )
-        slopes = code.beta * (1.0 if self.scales is None else self.scales)
-        with np.errstate(over="ignore"):
-            np.multiply(excess, slopes, out=excess, where=(excess > 0) & (excess < np.inf))
-        return soft_assign(quiet_log(code.marginal)[:, None] - excess)[0].T
+        return channel_at(code, self.points, self.divergence, self.scales)
 
     @cached_property
     def prover(self) -> Prover:
@@ -161,6 +151,7 @@ class FreeProblem(Problem):
         goal = Goal(0.8 * self.tol, 0.1 * self.tol, 0.05, hopeless)
         found = self.supremum(code.beta, log_weights, goal, width)
         gap = max(float(found.bounds[0]), 0.0) + self.cloud.rounding(code.beta)
+        gap += self.divergence.rounding(self.cloud.points, code.beta * self.cloud.largest_scale)
         return replace(code, gap=min(gap, code.gap)), found
 
 

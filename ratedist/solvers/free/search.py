@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ratedist.solvers.cloud import Cloud
+from ratedist.solvers.fixed.kernels import exponentiate
 from ratedist.solvers.fixed.weights import optimal_weights
 from ratedist.solvers.free.expansion import local_model
 from ratedist.solvers.free.line import line_grid
@@ -111,9 +112,9 @@ class Search:
         if sharpness > _FLAT or len(self._pool):
             pool = np.union1d(pool, atoms)
         for _ in track(range(min(30, self.max_steps - self.n_steps)), "atom search", total=0):
-            logits = -beta * cloud.distortions(pool[:, None], beta).T
-            logits -= logits.max(axis=1, keepdims=True)
-            kernel = np.exp(logits, out=np.zeros(logits.shape), where=logits > -300)
+            distortions = cloud.distortions(pool[:, None], beta).T
+            excess = distortions - distortions.min(axis=1, keepdims=True)
+            kernel = exponentiate(excess, np.array([beta]))[0]
             marginal, _ = optimal_weights(kernel, cloud.weights, min(self._enough / 10, 1e-9))
             atoms, between = pool[marginal > 0, None], (pool[1:, None] + pool[:-1, None]) / 2
             trial = self._scanned(

@@ -1,0 +1,47 @@
+"""A code's channel, written out in full."""
+
+import numpy as np
+
+from ratedist.geometry.distortion import Distortion
+from ratedist.solvers.assignment import quiet_log, soft_assign
+from ratedist.solvers.problem import Code
+from ratedist.support.arrays import Floats
+
+MAX_ENTRIES = 200_000_000  # of a channel or a distortion matrix; a solver holds about four of them
+
+
+def channel_from(beta: float, marginal: Floats, distortions: Floats) -> Floats:
+    """The channel (n, m) for distortions (n, m), at any slope in [0, ∞].
+
+    A point that no atom in use can reproduce, as one of weight zero may be, gets the marginal.
+    """
+    excess = np.where(marginal > 0, distortions, np.inf)
+    least = excess.min(axis=1)
+    stranded = np.isinf(least)
+    excess[stranded], least[stranded] = 0.0, 0.0
+    excess -= least[:, None]
+    with np.errstate(over="ignore"):
+        np.multiply(excess, beta, out=excess, where=(excess > 0) & (excess < np.inf))
+    return soft_assign(np.subtract(quiet_log(marginal), excess, out=excess).T)[0].T
+
+
+def channel_at(
+    code: Code, points: Floats, measure: Distortion, scales: Floats | None = None
+) -> Floats:
+    """The channel from these points to the code's atoms."""
+    assert code.atoms is not None
+    if len(points) * len(code.atoms) > MAX_ENTRIES:
+        raise ValueError(
+            f"the channel would have {len(points):,} × {len(code.atoms):,} entries, over the limit "
+            f"of {MAX_ENTRIES:,}: compute the rows you need, as marginal·exp(−beta·d) normalised"
+        )
+    distortions = measure.matrix(points, code.atoms)
+    if scales is not None:
+        distortions *= scales[:, None]
+    return channel_from(code.beta, code.marginal, distortions)
+
+
+def channel_on_nodes(code: Code, measure: Distortion) -> Floats:
+    """The channel of a distribution's code, with a row for each node of its quadrature."""
+    assert code.nodes is not None
+    return channel_at(code, code.nodes.rows, measure)
