@@ -18,7 +18,14 @@ from ratedist.geometry.divergence import Divergence
 from ratedist.learning.estimator import best_of, checked_data, checked_size, checked_weights, warn
 from ratedist.learning.zeros import Reading, read_points, silence_levels
 from ratedist.solvers.hard.cells import Cells, Sample
-from ratedist.solvers.hard.lloyd import Clustering, descend, lloyd, new_cells, split_centres
+from ratedist.solvers.hard.lloyd import (
+    Clustering,
+    descend,
+    inertia_at,
+    lloyd,
+    new_cells,
+    split_centres,
+)
 from ratedist.solvers.seeding import seed_centres
 from ratedist.support.arguments import as_choice, as_count, as_floats, as_number
 from ratedist.support.arrays import Floats, Integers
@@ -192,7 +199,7 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
     def _inertia(self, reading: Reading, weights: Floats) -> float:
         if not weights[~reading.blank].any():
             return 0.0
-        inertia = self._assigned(self._counted(reading, weights)).inertia()
+        inertia = inertia_at(self._assigned(self._counted(reading, weights)), self._centres)
         return inertia * float(weights[~reading.blank].max())
 
     def _best_clustering(self, sample: Sample, k: int) -> Clustering:

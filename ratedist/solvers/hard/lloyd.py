@@ -60,8 +60,21 @@ def lloyd(sample: Sample, centres: Floats, *, max_iter: int, tol: float) -> Clus
             converged = True
             break
     # Built backwards from the exact last value, the history needs no pass over the points.
-    history = cells.inertia() + np.cumsum([0.0, *falls[:0:-1]])[::-1]
+    history = inertia_at(cells, centres) + np.cumsum([0.0, *falls[:0:-1]])[::-1]
     return Clustering(centres, cells.labels, cells.masses, history, converged)
+
+
+def inertia_at(cells: Cells, centres: Floats) -> float:
+    """The objective at the centres themselves, of cells assigned to their interior stand-ins.
+
+    A cell keeps its stand-in only if it holds a point that is infinitely far from its centre.
+    """
+    inside, between = cells.sample.interior.clip(centres), cells.sample.divergence.between
+    if np.array_equal(inside, centres):
+        return cells.inertia()
+    means = cells.means(centres)
+    excess = np.maximum(between(means, inside) - between(means, centres), 0.0)
+    return max(cells.inertia() - float(cells.masses @ excess), 0.0)
 
 
 def descend(sample: Sample, seeds: Floats, *, max_iter: int, tol: float) -> Clustering:
