@@ -80,7 +80,8 @@ def shuffle_baseline(
         raise TypeError(f"curve must come from bottleneck_curve, not be a {type(curve).__name__}")
     count, counts = as_count(n_shuffles, "n_shuffles"), _whole_counts(curve.table)
     law, rng = random_table(counts.sum(axis=1), counts.sum(axis=0)), generator(random_state)
-    tables = (JointTable(law.rvs(random_state=rng)) for _ in range(count))
+    is_forced = 1 in counts.shape  # the margins fix the table, and SciPy draws a wrong one
+    tables = (JointTable(counts if is_forced else law.rvs(random_state=rng)) for _ in range(count))
     settings = (
         replace(curve.setting, table=table, tol=max(curve.setting.tol, _TOL)) for table in tables
     )
