@@ -189,6 +189,16 @@ class Bregman(Divergence):
     def coordinate(self, j: int) -> Divergence | None:
         return self if self._sum else None
 
+    @quiet
+    def rounding(self, X: Floats, beta: float) -> float:
+        """The definition's error, or the share of ``grad`` that is noise, whichever is less."""
+        slopes = np.nan_to_num(self.gradient(X), posinf=0, neginf=0)
+        terms = np.abs(self.generator(X)).max() + np.abs(slopes).max(0) @ np.abs(X).max(0)
+        nearby = X + (_probes(self.domain, X.shape[1])[:, None] - X) / 64
+        changes = np.abs(self.gradient(nearby) - slopes).max(axis=0)
+        noise = np.abs(slopes) / np.maximum(changes, 1e-300)
+        return 4 * EPS * float(np.fmin(beta * terms, noise.max()))
+
     def check(self, points: Floats, name: str) -> None:
         super().check(points, name)
         rows = points.reshape(-1, points.shape[-1] if points.ndim else 1)

@@ -202,6 +202,10 @@ class Divergence(Distortion):
         """The matrix A, if d(x, y) = (x − y)ᵀA(x − y)."""
         return None
 
+    def rounding(self, X: Floats, beta: float) -> float:
+        """How far βd may be off among these points, if it is not computed to full accuracy."""
+        return 0.0
+
     def separation(self, X: Floats) -> float:
         """A κ ≥ 0 with Σᵢ exp(−d(X[i], y)/κ) ≤ 1 at every y; 0 if none is known."""
         return 0.0
@@ -269,6 +273,9 @@ class Scaled(Divergence):
 
     def mean_of(self, theta: Floats) -> Floats:
         return self.base.mean_of(theta / self.weight)
+
+    def rounding(self, X: Floats, beta: float) -> float:
+        return self.base.rounding(X, beta * self.weight)
 
     def quadratic_form(self, d: int) -> Floats | None:
         form = self.base.quadratic_form(d)

@@ -128,6 +128,9 @@ class Product(Divergence):
     def mean_of(self, theta: Floats) -> Floats:
         return self._join(lambda part, v: part.mean_of(v), theta)
 
+    def rounding(self, X: Floats, beta: float) -> float:
+        return sum(part.rounding(X[:, columns], beta) for part, columns in self.parts)
+
     def quadratic_form(self, d: int) -> Floats | None:
         form = np.zeros((d, d))
         for part, columns in self.parts:

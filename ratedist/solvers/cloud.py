@@ -166,7 +166,10 @@ class Cloud:
             beta, marginal, atoms
         ):
             sums[..., near, :] += self._sums(posterior, block)
-        return Step(-(log_z @ self.weights), *self._means(sums, atoms), log_z)
+        marginal, means = self._means(sums, atoms)
+        # The mean of one point can round off it, which a steep enough kernel would feel.
+        np.copyto(means, atoms, where=np.abs(means - atoms) <= np.spacing(np.abs(atoms)))
+        return Step(-(log_z @ self.weights), marginal, means, log_z)
 
     def centroids(self, posterior: Floats) -> tuple[Floats, Floats]:
         """The marginal and the centroids of an assignment of shape (..., k, n)."""
