@@ -1,0 +1,38 @@
+"""Extreme inputs that random problems meet too rarely for a quick run."""
+
+import numpy as np
+import pytest
+
+import ratedist as rd
+from tests.audit.oracle import Measure
+
+
+def test_far_apart_points_are_their_own_atoms_to_the_last_bit():
+    points = 1e9 + np.random.default_rng(0).normal(size=(5, 2))
+    found = rd.solve(rd.Source(points), rd.PNorm(3), beta=1e6, max_iter=50)
+    assert (found.status, found.distortion) == ("optimal", 0)
+    assert found.rate == pytest.approx(np.log2(5))
+
+
+def test_the_gap_covers_digits_lost_in_a_users_generator():
+    source = rd.Source([-89260, -10.17, -0.08], [1, 7, 0.4])
+    tilted = rd.Bregman(lambda x: np.exp(x) + x, lambda x: np.exp(x) + 1)
+    wrapped = rd.Product([(2 * tilted, 0)])
+    found, exact = rd.solve(source, wrapped, beta=2.5e7), rd.solve(source, "exponential", beta=5e7)
+    assert abs(found.objective - exact.objective) <= found.gap + exact.gap
+    assert rd.solve(source, tilted, beta=1).status == "optimal"
+
+
+@pytest.mark.parametrize(
+    ("name", "points"), [("geometric", [0, 0, 1e9, 2e9]), ("hellinger", [1, 1, 0.1, 0.2])]
+)
+def test_inertia_is_exact_with_a_centre_on_an_edge(name, points):
+    X = np.c_[points]
+    model = rd.BregmanKMeans(2, divergence=name).fit(X)
+    exact = Measure(name)(X[2:], [X[2:].mean()]).sum()
+    assert [model.inertia_, -model.score(X)] == pytest.approx([exact, exact], rel=1e-9)
+
+
+@pytest.mark.parametrize("counts", [[[10, 20]], [[10], [11], [12]]])
+def test_one_row_or_column_can_be_shuffled(counts):
+    assert rd.shuffle_baseline(rd.bottleneck_curve(counts, betas=[2]), 2).p_value == 1
