@@ -39,6 +39,7 @@ def plain_annealing(joint, betas):
             encoder = softmax(logits, axis=1)
             log_z = logits.max(axis=1) - np.log(encoder.max(axis=1))
             objective = (-prior @ log_z - beta * entropy) / np.log(2)
+            encoder[encoder < 1e-100] = 0  # subnormal products would slow the peer unfairly
             pooled = encoder.T @ joint
             used = pooled.sum(axis=1) > 1e-14
             pooled = pooled if used.all() else pooled[used]

@@ -23,6 +23,8 @@ _UNUSED = 1e-5  # an atom is dropped if no point goes to it more often than this
 _CLIMBS = 10
 _FOCUS_STEPS = 6
 _FEW = 24  # atoms, whose step costs little more than reading the table
+_HEAVY = 32
+_PATIENCE = 10
 _RESTLESS = 1e-3  # of the greatest squared move
 _SHARE = 0.75  # of the atoms, above which holding the others saves too little
 
@@ -100,7 +102,10 @@ class Batch:
         state, products = _Momentum.at_rest(roots), QuickProducts(self._exact)
         for step in range(1, max_steps + 1):
             age += 1
-            state, posterior, sums = self._advance(beta, state, products, accuracy / age, held)
+            # A few heavy atoms can pause on a plateau, and their steps are cheap: wait longer.
+            patience = _PATIENCE if len(roots) <= _HEAVY and 4 * step < max_steps else 1
+            small = accuracy / (age * patience)
+            state, posterior, sums = self._advance(beta, state, products, small, held)
             if state.calm[0] >= _CALM_STEPS:
                 roots[moving] = state.roots
                 if held is None:
