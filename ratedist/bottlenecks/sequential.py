@@ -11,8 +11,15 @@ from ratedist.bottlenecks import sweeps
 from ratedist.bottlenecks.measures import entropy, mutual_information
 from ratedist.bottlenecks.partitions import labels_after, merges
 from ratedist.bottlenecks.sweeps import Rows, with_terms
-from ratedist.learning.estimator import best_of, checked_data, checked_size, refuse_entries, warn
-from ratedist.support.arguments import as_choice, as_count, as_number
+from ratedist.learning.estimator import (
+    best_of,
+    checked_data,
+    checked_size,
+    refuse_entries,
+    streams,
+    warn,
+)
+from ratedist.support.arguments import as_choice, as_count, as_number, limit_size
 from ratedist.support.arrays import Booleans, Floats, Integers
 from ratedist.support.progress import track
 from ratedist.support.units import nats_per
@@ -92,8 +99,8 @@ class SequentialBottleneck(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         best = best_of(
             partial(_run, joint, k, max_iter, tol),
             lambda run: -mutual_information(run.table[:-1]),
-            n_init=self.n_init,
-            random_state=self.random_state,
+            streams(self.n_init, self.random_state),
+            n_starts=self.n_init,
             n_jobs=self.n_jobs,
         )
         self.marginal_ = best.table[-1]
@@ -147,11 +154,8 @@ def _checked_clusters(n_clusters: object, filled: Booleans, n_columns: int) -> i
     k = checked_size(n_clusters, "n_clusters", len(filled))
     if k > filled.sum():
         raise ValueError(f"n_clusters={k}, but only {filled.sum()} rows of X hold any counts")
-    if k * n_columns > MAX_TABLE:
-        raise ValueError(
-            f"{k:,} clusters of {n_columns - 1:,} columns are more than the limit of "
-            f"{MAX_TABLE:,} entries: lower n_clusters or drop rare columns"
-        )
+    advice = "lower n_clusters or drop rare columns"
+    limit_size((k, n_columns - 1), "the table of clusters", advice, MAX_TABLE)
     return k
 
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from ratedist.geometry.distortion import Absolute, Distortion, Hamming
 from ratedist.geometry.divergence import Divergence
 from ratedist.geometry.registry import as_distortion
+from ratedist.solvers.fixed.problem import check_size
 from ratedist.sources.distribution import as_distribution
 from ratedist.sources.points import Source
 from ratedist.support.arguments import (
@@ -33,10 +34,16 @@ def distinct_rows(rows: Floats) -> tuple[Integers, Integers]:
     return first[order], np.argsort(order)[index.ravel()]
 
 
+def _check_before_copying(matrix: object) -> None:
+    if len(shape := getattr(matrix, "shape", ())) == 2:
+        check_size(*shape)
+
+
 def as_measure(distortion: object) -> Distortion | Floats:
     """A checked matrix, or the distortion for a name, an object or a function."""
     if not (isinstance(distortion, list | tuple) or hasattr(distortion, "__array__")):
         return as_distortion(distortion)
+    _check_before_copying(distortion)
     matrix = as_floats(distortion, "distortion", allow_inf=True)
     if matrix.ndim != 2 or matrix.size == 0:
         raise ValueError(
@@ -131,6 +138,7 @@ def require_finite_rows(weights: Floats, has_finite_entry: ArrayLike) -> None:
 
 def as_channel(channel: ArrayLike) -> Floats:
     """A matrix whose rows are probabilities, summing to 1 exactly."""
+    _check_before_copying(channel)
     matrix = as_floats(channel, "channel")
     if matrix.ndim != 2 or matrix.size == 0:
         raise ValueError(

@@ -70,7 +70,11 @@ class PointRecipe:
         return cells, cloud.points[chosen]
 
     def value(self, gamma: float) -> float:
-        """F_L at this slope."""
+        """F_L at this slope, or −∞ if the points span too many kernel widths."""
+        try:
+            self.problem.check_slope(gamma)
+        except ValueError:
+            return -math.inf
         cells, distortions = self._cells
         counts = np.bincount(cells, minlength=len(distortions)) @ np.exp(-gamma * distortions)
         return self.mass * _certified(self.problem, gamma, -np.log(counts)[cells])

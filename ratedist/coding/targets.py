@@ -19,6 +19,7 @@ from ratedist.support.progress import track
 _MAX_SOLVES = 200
 _MAX_GROWTH = 6.0  # of the slope in one step: overshooting is dear, as atoms multiply
 _CLIMBS_BEFORE_TOP = 4
+_HIGH_RATE = 1.0  # nats, from which the slope of a far goal can be forecast
 _MAX_SEGMENTS = 3
 _ROUNDING = 4e-16
 _LEAST_LEVERAGE = 1e-5
@@ -143,6 +144,8 @@ class _Search:
             best = min(self.low, self.high or self.low, key=lambda c: abs(goal.overshoot(c)))
             if goal.is_near(best, self.problem.tol):
                 return self._nudged(best)
+            if self.high is None or math.isinf(self.high.beta):
+                self._look_ahead()
             miss = min(map(abs, self._logs_by_level()), default=math.inf)
             if self.high is None:
                 self._climb(step)
@@ -154,6 +157,22 @@ class _Search:
     def _within_limit(self) -> Code:
         """The end of the bracket that keeps to the goal, where the goal itself cannot be met."""
         return self.low if self.goal.is_rate or self.high is None else self.high
+
+    def _look_ahead(self) -> None:
+        """Meet a size limit now, and not after climbing through the dearest slopes below it."""
+        goal, low = self.goal, self.low
+        earlier = [code for code in self.codes if 0 < code.beta < low.beta]
+        if not earlier or low.rate < _HIGH_RATE:
+            return
+        before = max(earlier, key=lambda code: code.beta)
+        pace = (goal.level(low) - goal.level(before)) / math.log(low.beta / before.beta)
+        # The curve may be on a plateau, so assume at least the pace of high rates.
+        growth = min(-goal.level(low) / max(pace, 0.5 if goal.is_rate else 1.0), 40)
+        if growth < 2 * math.log(_MAX_GROWTH):
+            return
+        top = self.high or top_of(self.problem)
+        if top is None or goal.overshoot(top) > self.problem.tol:
+            self.problem.check_slope(low.beta * math.exp(growth) / _MAX_GROWTH)
 
     def _climb(self, step: int) -> None:
         """Try a steeper slope, while no code is known beyond the goal."""

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ratedist.support.arguments import as_floats, as_points, refuse
+from ratedist.support.arguments import as_floats, as_points, limit_size, refuse
 from ratedist.support.arrays import Floats
 
 BLOCK = 2**15  # coordinates handled at a time, so that temporaries stay in the cache
-MAX_PAIRS = 2**30  # 8 GB of results
 
 
 def total(terms: Floats) -> Floats:
@@ -62,6 +61,7 @@ class Distortion(ABC):
                 f"x of shape {first.shape} does not match y of shape {second.shape}; "
                 "for every pair of two sets of points, use pairwise"
             ) from None
+        limit_size(shape, "x broadcast with y", "pass a block of points at a time")
         first, second = (np.broadcast_to(v, v.shape[:-1] + shape[-1:]) for v in (first, second))
         self.check(first, "x")
         self.check(second, "y")
@@ -84,11 +84,7 @@ class Distortion(ABC):
                 f"the points of X have {rows.shape[1]} coordinates, but those of Y have "
                 f"{columns.shape[1]}; give one point in each row"
             )
-        if len(rows) * len(columns) > MAX_PAIRS:
-            raise ValueError(
-                f"{len(rows):,} × {len(columns):,} pairs are more than the limit of "
-                f"{MAX_PAIRS:,}; pass X a block of rows at a time"
-            )
+        limit_size((len(rows), len(columns)), "the matrix", "pass X a block of rows at a time")
         self.check(rows, "X")
         self.check(columns, "Y")
         return self.matrix(rows, columns)

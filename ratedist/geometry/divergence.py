@@ -20,6 +20,7 @@ from ratedist.support.arguments import (
     as_number,
     as_points,
     as_weights,
+    limit_size,
     normalised,
     refuse,
 )
@@ -53,6 +54,7 @@ class Divergence(Distortion):
         """∇²φ(x): a number for a number, and a (d, d) matrix for each vector."""
         points = self._checked(x, "x")
         d = points.shape[-1]
+        limit_size((*points.shape, d), "the Hessian", "for points on the line, pass x[:, None]")
         hessians = self.curvature(points.reshape(-1, d), np.eye(d))
         return hessians.reshape(np.shape(x) + np.shape(x)[-1:])[()]
 

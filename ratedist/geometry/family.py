@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ratedist.geometry.divergence import Divergence
 from ratedist.geometry.remainders import times
-from ratedist.support.arguments import as_count, as_floats
+from ratedist.support.arguments import as_count, as_floats, limit_size
 from ratedist.support.arrays import Floats
 
 
@@ -78,6 +78,7 @@ class Family(ABC):
     def sample(self, mean: ArrayLike, n_samples: int = 1, random_state: Any = 0) -> Floats:
         """Draws of shape ``(n_samples, *mean.shape)``; ``random_state`` is a seed or generator."""
         count, means = as_count(n_samples, "n_samples"), self._means(mean)
+        limit_size((count, *means.shape), "the sample", "draw fewer n_samples at a time")
         repeated = np.broadcast_to(means, (count, *means.shape))
         draws = self.draw(repeated, self.beta, np.random.default_rng(random_state))
         return draws.reshape(count, *np.shape(mean))

@@ -14,7 +14,7 @@ from ratedist.geometry.family import Family, Observations
 from ratedist.learning.observations import informative, posteriors
 from ratedist.solvers.free.problem import FreeProblem
 from ratedist.sources.points import Source
-from ratedist.support.arguments import as_count, as_floats, as_number
+from ratedist.support.arguments import as_count, as_floats, as_number, limit_size
 from ratedist.support.arrays import Floats
 from ratedist.support.errors import ConvergenceWarning
 
@@ -52,6 +52,8 @@ class MixingLaw:
     def posterior(self) -> Floats:
         """P(atom | observation), with a row for each observation as it was given."""
         atoms = self.atoms.reshape(len(self.weights), -1)
+        shape = len(self.observations.log_base), len(atoms)
+        limit_size(shape, "the posterior", "pass the distinct observations with their counts")
         blocks = posteriors(self.observations, self.family.divergence, self.weights, atoms)
         return np.vstack([block for block, _ in blocks])
 

@@ -5,6 +5,7 @@ import numpy as np
 from ratedist.geometry.distortion import Distortion
 from ratedist.solvers.assignment import quiet_log, soft_assign
 from ratedist.solvers.problem import Code
+from ratedist.support.arguments import limit_size
 from ratedist.support.arrays import Floats
 
 MAX_ENTRIES = 200_000_000  # of a channel or a distortion matrix; a solver holds about four of them
@@ -30,11 +31,8 @@ def channel_at(
 ) -> Floats:
     """The channel from these points to the code's atoms."""
     assert code.atoms is not None
-    if len(points) * len(code.atoms) > MAX_ENTRIES:
-        raise ValueError(
-            f"the channel would have {len(points):,} × {len(code.atoms):,} entries, over the limit "
-            f"of {MAX_ENTRIES:,}: compute the rows you need, as marginal·exp(−beta·d) normalised"
-        )
+    advice = "compute the rows you need, as marginal·exp(−beta·d) normalised"
+    limit_size((len(points), len(code.atoms)), "the channel", advice, MAX_ENTRIES)
     distortions = measure.matrix(points, code.atoms)
     if scales is not None:
         distortions *= scales[:, None]

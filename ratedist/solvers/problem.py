@@ -51,6 +51,9 @@ class Problem(ABC):
         costly proof: the gap is then still true, but may be loose or infinite.
         """
 
+    def check_slope(self, beta: float) -> None:  # noqa: B027 (most problems take any slope)
+        """Raise the ValueError that `solve` would, if this slope is plainly past a size limit."""
+
     def sweep(self, betas: Sequence[float]) -> Iterator[Code]:
         """Solve at each of the increasing ``betas``, sharing work between neighbours."""
         code = None

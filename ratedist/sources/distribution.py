@@ -127,7 +127,12 @@ class Discrete(Univariate):
         return values
 
     def _cover(self) -> Panels:
-        return cover(self._interpolated, self.support, self.quantile([0.5]), lattice=True)
+        middle = self.quantile([0.5])
+        if np.isnan(middle).any():  # as SciPy's is for a Poisson law with a mean of 10¹²
+            raise ValueError(
+                f"SciPy cannot find the median of source {self!r}: pass rd.Source(points, weights)"
+            )
+        return cover(self._interpolated, self.support, middle, lattice=True)
 
 
 class Tabulated(Univariate):

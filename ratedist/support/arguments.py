@@ -3,11 +3,13 @@
 import difflib
 import math
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from ratedist.support.arrays import Booleans, Floats
+
+MAX_RESULT = 2**30  # entries of an array that the caller asks for: 8 GB
 
 
 def as_floats(values: object, name: str, *, allow_inf: bool = False) -> Floats:
@@ -35,6 +37,15 @@ def refuse(bad: Booleans, values: Floats, name: str, reason: str) -> None:
         place = f"[{', '.join(map(str, index))}]" if index else ""
         shown = "NaN" if np.isnan(values[index]) else f"{values[index]:.12g}"
         raise ValueError(f"{name}{place} is {shown}: {reason}")
+
+
+def limit_size(shape: Sequence[int], what: str, advice: str, limit: int = MAX_RESULT) -> None:
+    """Refuse an array that would be too large, before it is made."""
+    if math.prod(shape) > limit:
+        sizes = " × ".join(f"{size:,}" for size in shape)
+        raise ValueError(
+            f"{what} would have {sizes} entries, over the limit of {limit:,}: {advice}"
+        )
 
 
 def as_points(values: object, name: str) -> Floats:

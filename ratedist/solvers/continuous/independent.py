@@ -36,6 +36,10 @@ class IndependentProblem(Problem):
         self.least_distortion = sum(factor.least_distortion for factor in factors)
         self.typical_beta = min(factor.typical_beta for factor in factors)
 
+    def check_slope(self, beta: float) -> None:
+        for factor in self.factors:
+            factor.check_slope(beta)
+
     def solve(self, beta: float, start: Code | None = None, *, prove: bool = True) -> Code:
         starts = start.factors if isinstance(start, _ProductCode) else [None] * len(self.factors)
         solved: dict[Problem, Code] = {}  # equal coordinates share a problem

@@ -16,6 +16,7 @@ from ratedist.solvers.problem import Code, Problem
 from ratedist.sources.distribution import Univariate
 from ratedist.sources.panels import Panels
 from ratedist.sources.points import Source
+from ratedist.support.arguments import limit_size
 from ratedist.support.arrays import Floats
 
 
@@ -41,6 +42,7 @@ class LetteredProblem(StagedProblem[_Rule]):
     ) -> None:
         super().__init__(distribution, measure, tol, max_iter)
         self.letters, self.method = letters, method
+        self._check_size(min(len(letters), distribution.panels.nodes.size))
         self.panels = distribution.panels.cut_at(np.unique(letters))
         self._nearest = self.panels.expectation(self._least)
         if math.isinf(self._nearest):
@@ -52,12 +54,13 @@ class LetteredProblem(StagedProblem[_Rule]):
         self.least_distortion = top.least_distortion + rule.beyond
         self.typical_beta = top.typical_beta
 
+    def _check_size(self, n_nodes: int) -> None:
+        what = "the matrix of quadrature nodes by reproduction points"
+        advice = "pass fewer points, or leave them free"
+        limit_size((n_nodes, len(self.letters)), what, advice, MAX_ENTRIES)
+
     def _distortions(self, x: Floats) -> Floats:
-        if x.size * len(self.letters) > MAX_ENTRIES:
-            raise ValueError(
-                f"{len(self.letters):,} reproduction points need {x.size:,} quadrature nodes, and "
-                f"so a matrix of over {MAX_ENTRIES:,} entries: pass fewer, or leave them free"
-            )
+        self._check_size(x.size)
         return self.measure.matrix(x.reshape(-1, 1), self.letters)
 
     def _least(self, x: Floats) -> Floats:

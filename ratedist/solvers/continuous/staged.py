@@ -74,6 +74,9 @@ class StagedProblem(Problem, Generic[Rule]):
             self._built[stage] = self.build(stage)
         return self._built[stage]
 
+    def check_slope(self, beta: float) -> None:
+        self.built(Stage.at(beta))[1].check_slope(beta)
+
     def solve(self, beta: float, start: Code | None = None, *, prove: bool = True) -> Code:
         code = start
         for level in range(_LEVELS):

@@ -79,7 +79,8 @@ def _try_shortcuts(search: "_Search", values: Floats, start: Floats | None) -> N
             search.newton(start[None])
         search.newton(search.sweep(start, _WARM, _WARMING_SWEEPS))
         _try_screened(search, values)
-    if search.is_open and 2 * n <= m:
+    is_narrow = isinstance(search.kernel, Banded) and search.kernel.width < n
+    if search.is_open and 2 * n <= m and not is_narrow:
         search.interior(low_rank.LowRank.of(values), p, n)
 
 

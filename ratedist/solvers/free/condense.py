@@ -34,7 +34,8 @@ class Condenser:
     def _gaps(self) -> Floats:
         return gap_lengths(self.cloud, self.cloud.points[:, 0])
 
-    def _bin_edges(self, beta: float, width: float) -> Integers | None:
+    def bin_edges(self, beta: float, width: float = WIDTH) -> Integers | None:
+        """Where each bin starts, or None if binning gains nothing. Too many bins are refused."""
         cloud = self.cloud
         if cloud.dimension > 1 or cloud.scales is not None or cloud.size < _FEW:
             return None
@@ -50,7 +51,7 @@ class Condenser:
 
     def for_search(self, beta: float, width: float = WIDTH) -> Cloud:
         """A cloud with nearly the same F."""
-        cloud, edges = self.cloud, self._bin_edges(beta, width)
+        cloud, edges = self.cloud, self.bin_edges(beta, width)
         if edges is None and cloud.weights.min() >= _LIGHTEST:
             return cloud
         points, weights = cloud.points, cloud.weights
@@ -64,7 +65,7 @@ class Condenser:
         self, beta: float, log_weights: Floats, width: float = WIDTH
     ) -> tuple[Cloud, Floats]:
         """A cloud and log weights whose Σ w exp(−β d(x, y)) is no smaller, at any y."""
-        edges = self._bin_edges(beta, width)
+        edges = self.bin_edges(beta, width)
         if edges is None:
             return self.cloud, log_weights
         nodes, log_weights = self._nodes(log_weights, edges, beta)

@@ -51,8 +51,8 @@ class Prover:
     def __init__(self, cloud: Cloud) -> None:
         self.cloud = cloud
         self._back = None
-        form = cloud.divergence.quadratic_form(cloud.dimension) if cloud.dimension > 1 else None
-        if form is not None and cloud.dense and cloud.dimension <= 1000:
+        can_whiten = cloud.dense and 1 < cloud.dimension <= 1000
+        if can_whiten and (form := cloud.divergence.quadratic_form(cloud.dimension)) is not None:
             cloud, self._back = _whitened(cloud, form)
         self.chart = chart_of(cloud)
 
