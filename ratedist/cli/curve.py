@@ -20,8 +20,15 @@ _POINT_FIELDS = ("beta", "rate", "distortion", "objective", "gap", "status", "un
 @click.command(short_help="The rate-distortion curve of a source, or one point of it.")
 @source_options
 @click.option("--beta", type=float, help="Solve only at this slope.")
-@click.option("-D", "--at-distortion", type=float, help="Solve only at this distortion.")
-@click.option("-R", "--at-rate", type=float, help="Solve only at this rate.")
+@click.option(
+    "-D",
+    "--D",
+    "--at-distortion",
+    "at_distortion",
+    type=float,
+    help="Solve only at this distortion.",
+)
+@click.option("-R", "--R", "--at-rate", "at_rate", type=float, help="Solve only at this rate.")
 @click.option("--max-rate", type=float, help="Where the curve stops; inf for its true end.")
 @sweep_options
 @click.option(

@@ -1,5 +1,6 @@
 """The input file of a command: its options, and errors that point into it."""
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -42,7 +43,8 @@ class Input:
         hints = Hints(
             self.separator, decimal, self.header_row, self.sheet, self.encoding, several_columns
         )
-        return read_table(self.file, hints, lambda message: tell("note", message))
+        note_once = functools.cache(lambda message: tell("note", message))
+        return read_table(self.file, hints, note_once)
 
 
 @dataclass(frozen=True)

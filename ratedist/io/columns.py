@@ -104,7 +104,7 @@ def _number_columns(table: Table, taken: Sequence[int]) -> list[int]:
     if ignored := [j for j in free if j in text]:
         table.note(f"not using the labels in {table.describe(ignored)}")
     if table.is_total(columns[-1], columns[:-1]):
-        table.note(f"left out {table.describe(columns[-1:])}, the sum of the other columns")
+        table.note(f"left out {table.name(columns[-1])!r}, the sum of the other columns")
         columns.pop()
     return columns
 

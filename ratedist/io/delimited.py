@@ -15,7 +15,9 @@ _SNIFFED_ROWS, _SNIFFED_CHARACTERS = 20, 1000
 _ONE_COLUMN = "\x1f"  # A separator that text does not hold.
 # A table has too few words to tell one single-byte code page from another.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_DOS_END = "\x1a"
 _COMMENT = re.compile(r"#+\s|sep=.$|\s*$")
+_INNER_COMMA = re.compile(r"(?<=\d),(?=\d)")  # One beside a quotation mark is a separator.
 
 
 def text_rows(
@@ -24,7 +26,7 @@ def text_rows(
     """The rows, and the separator: a character, or "none" for a single column."""
     import charset_normalizer
 
-    encodings = [encoding] if encoding else _ENCODINGS
+    encodings = [encoding] if encoding else _unmarked_utf_16(content) or _ENCODINGS
     match = charset_normalizer.from_bytes(
         content, cp_isolation=encodings, threshold=math.inf
     ).best()
@@ -33,10 +35,19 @@ def text_rows(
             "the file holds NUL bytes, or is not text in the expected encoding; "
             "save it as CSV, xlsx or npy, or name the right one with --encoding"
         )
-    lines = io.TextIOWrapper(io.BytesIO(str(match).encode()), encoding="utf-8")
+    lines = io.TextIOWrapper(io.BytesIO(str(match).rstrip(_DOS_END).encode()), encoding="utf-8")
     top = _without_comments(list(itertools.islice(lines, SAMPLE_ROWS)))
     separator = separator or _separator(top, several_columns)
     return _rows(itertools.chain(top, lines), separator), separator
+
+
+def _unmarked_utf_16(content: bytes) -> list[str]:
+    """Without a byte-order mark, UTF-16 shows in the zero half of each Latin character."""
+    start = content[:8]
+    for encoding, zeros, rest in [("utf_16_le", 1, 0), ("utf_16_be", 0, 1)]:
+        if len(start) == 8 and not any(start[zeros::2]) and all(start[rest::2]):
+            return [encoding]
+    return []
 
 
 def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
@@ -90,7 +101,7 @@ def _with_decimal_points(line: str) -> str:
     cells = re.split(r'([;\t|"])' if re.search(r"[^-\d, ]|, ", line) else "( )", line)
     if len(cells) == 1:
         return line
-    return "".join(cell.replace(",", ".") if is_number(cell.strip()) else cell for cell in cells)
+    return "".join(_INNER_COMMA.sub(".", c) if is_number(c.strip()) else c for c in cells)
 
 
 def _has_one_name(lines: list[str], separator: str, body: list[str]) -> bool:

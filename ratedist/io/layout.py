@@ -98,6 +98,8 @@ def _numeric_columns(rows: Sequence[Row]) -> list[int]:
 def _could_be_header(row: Row, numeric: list[int]) -> bool:
     numbers = [cell for cell in row if is_number(cell)]
     words = sum(is_word(row[j]) for j in numeric)
+    if not row[0] and sum(map(bool, row)) == 1 and numeric == [0, 1]:
+        return is_word(row[1]) or row[1] == "0"  # How pandas writes a Series and its index.
     if numbers:
         named = not any(row[j] and is_missing(row[j]) for j in numeric)
         return named and (words > len(numbers) + 1 or (counts_up(numbers) and row[0] != numbers[0]))
@@ -142,8 +144,9 @@ def _check_width(body: Grid, width: int) -> None:
     longer = (body.cells[:, width:] != "").any(axis=1)
     if longer.any():
         row = int(np.argmax(longer))
+        otherwise = f" (if the table starts elsewhere, {HEADER_HINT})" if longer.all() else ""
         raise ValueError(
             f"row {body.row_numbers[row]}, {excerpt(body.cells[row].tolist())}, has "
             f"{body.lengths[row]} cells in a table of {width} columns; "
-            f"put quotes around any cell that holds {body.separator!r}"
+            f"put quotes around any cell that holds {body.separator!r}{otherwise}"
         )

@@ -1,7 +1,7 @@
 """Numbers as people write them: decimal points or commas, grouped thousands, missing values."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -45,6 +45,12 @@ def is_word(text: str) -> bool:
 def reads_two_ways(text: str) -> bool:
     """Whether ``text``, like 1,234, changes its value with the decimal mark."""
     return ("," in text or "." in text) and all(g.fullmatch(text) for g in _NUMBER.values())
+
+
+def passes_a_thousand(texts: Sequence[str]) -> bool:
+    """Whether a column has cells like 980 beside cells like 1,020, which are then whole too."""
+    has_hundreds = any(len(text) == 3 and text.isdecimal() for text in texts)
+    return has_hundreds and any(map(reads_two_ways, texts))
 
 
 def decimal_mark(texts: Iterable[str]) -> str | None:

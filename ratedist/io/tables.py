@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,10 @@ from ratedist.io.delimited import SAMPLE_ROWS
 from ratedist.io.grids import Grid, Hints, read_grid
 from ratedist.io.layout import HEADER_HINT, Note, excerpt, is_numeric, split_header
 from ratedist.support.arrays import Booleans, Floats, Integers
+from ratedist.support.margins import adds_up, names_a_total
 
-_TOTAL = re.compile(r"(grand |row |column )?(totals?|sum)\W?|all|summe|gesamt|totale", re.I)
+_STATISTIC = re.compile(r"(mean|average|median|mittelwert|moyenne|st\.? ?dev|std)\W?", re.I)
+_SUMMARY_ROWS = 5
 
 
 def read_table(path: str, hints: Hints, note: Note) -> "Table":
@@ -35,7 +38,8 @@ def read_table(path: str, hints: Hints, note: Note) -> "Table":
         _note_gaps(grid.row_numbers[-len(cells) - any(header) :], note)
     names = [header[j] for j in kept]
     table = Table(names, cells, body.row_numbers, note, hints.decimal, body.separator)
-    return _without_totals_row(table)
+    _refuse_statistics(table)
+    return _without_totals(table)
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,7 @@ class Table:
 
     def find(self, wanted: str) -> int:
         """The column with this name, in any letter case, or at this position, counted from 1."""
-        everything = range(len(self.header))
+        everything = self._everything
         folded = [_fold(name) for name in self.header]
         matches = [j for j in everything if self.header[j] == wanted]
         matches = matches or [j for j in everything if folded[j] == _fold(wanted)]
@@ -87,8 +91,7 @@ class Table:
         if self.cells.dtype.kind == "f":
             return []
         index = any(self.header) and not self.header[0]
-        columns = range(len(self.header))
-        return [j for j in columns if (index and j == 0) or not is_numeric(self.top(j))]
+        return [j for j in self._everything if (index and j == 0) or not is_numeric(self.top(j))]
 
     def labels(self, column: int) -> list[str]:
         """A column as text."""
@@ -131,10 +134,24 @@ class Table:
         return ValueError(f"{place} is {found}: {reason}")
 
     def is_total(self, column: int, others: Sequence[int]) -> bool:
-        """Whether a column is named like a total and is the sum of ``others``."""
-        if not others or not _TOTAL.fullmatch(self.header[column]):
+        """Whether a column is called a total, or alone has no name, and sums ``others``."""
+        name = self.header[column]
+        is_unnamed = not name and len(others) > 1 and all(self.header[j] for j in others)
+        if not others or not (names_a_total(name) or is_unnamed):
             return False
-        return _adds_up(self.numbers(others).T, self.numbers([column])[:, 0])
+        return adds_up(self.numbers(others).T, self.numbers([column])[:, 0])
+
+    @property
+    def _everything(self) -> range:
+        return range(len(self.header))
+
+    @cached_property
+    def _mark_near_the_top(self) -> str | None:
+        return numerals.decimal_mark(self.cells[:SAMPLE_ROWS].ravel().tolist())
+
+    @cached_property
+    def _passes_a_thousand(self) -> bool:
+        return any(numerals.passes_a_thousand(self.top(j)) for j in self._everything)
 
     def _refuse(self, bad: Booleans, columns: Sequence[int], reason: str) -> None:
         if bad.any():
@@ -163,11 +180,16 @@ class Table:
         doubtful = next(filter(numerals.reads_two_ways, cells[marked].tolist()), None)
         if doubtful is None:
             return "."
-        mark = numerals.decimal_mark(self.cells[:SAMPLE_ROWS].ravel().tolist())
+        mark = self._mark_near_the_top
         if mark and mark != self.separator:  # Between commas, a quoted "1,5" may be a list.
             return mark
         if "." in doubtful and self.separator != ";" and mark is None:
             return "."
+        grouper = "," if "," in doubtful else "."
+        is_usual = (grouper == ".") == (self.separator == ";")
+        if is_usual and self._passes_a_thousand:
+            self.note(f"read 1{grouper}234 and the like as thousands, as they stand among hundreds")
+            return "." if grouper == "," else ","
         if "," in doubtful and self.separator == ";" and marked.all():
             self.note(f"read the comma in {doubtful} as a decimal comma, as usual with semicolons")
             return ","
@@ -187,24 +209,32 @@ def _fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def _adds_up(parts: Floats, totals: Floats) -> bool:
-    """Whether each total is the sum of its parts, up to rounding for print."""
-    with np.errstate(all="ignore"):
-        return bool(np.allclose(parts.sum(axis=0), totals, rtol=5e-3, atol=0))
+def _refuse_statistics(table: Table) -> None:
+    """A row of means under the data would pass for one more observation."""
+    for row in range(len(table))[-_SUMMARY_ROWS:]:
+        label = table.cells[row, 0]
+        is_unique = _STATISTIC.fullmatch(label) and (table.cells[:, 0] == label).sum() == 1
+        if is_unique and row >= _SUMMARY_ROWS:
+            raise ValueError(
+                f"row {table.row_numbers[row]} is called {label!r}, so it may summarise the rows "
+                "above it; remove it, or rename it if it is data"
+            )
 
 
-def _without_totals_row(table: Table) -> Table:
+def _without_totals(table: Table) -> Table:
+    """Drop a last row that adds up, if it is called a total or is the only one with no label."""
     last = table.cells[-1].tolist()
-    label = next(filter(_TOTAL.fullmatch, last), None)
+    is_unlabelled = not last[0] and table.cells[:-1, 0].all() and 0 in table.label_columns()
+    label = next(filter(names_a_total, last), "" if is_unlabelled else None)
     columns = [j for j, cell in enumerate(last) if numerals.is_number(cell)]
     if label is None or not columns or len(table) < 3:
         return table
     values = table.numbers(columns)
     row = table.row_numbers[-1]
-    if _adds_up(values[:-1], values[-1]):
-        table.note(f"left out row {row}, {label!r}, which is the sum of the rows above it")
+    if adds_up(values[:-1], values[-1]):
+        table.note(f"left out row {row}, {excerpt(last)}, which is the sum of the rows above it")
         return replace(table, cells=table.cells[:-1], row_numbers=table.row_numbers[:-1])
-    if label.casefold() == "all":
+    if label.casefold() in ("all", ""):
         return table
     raise ValueError(
         f"row {row} is called {label!r} but is not the sum of the rows above it; "
