@@ -11,7 +11,7 @@ from ratedist.bottlenecks.generalised import Generalised
 from ratedist.bottlenecks.table import JointTable, as_table
 from ratedist.coding.slopes import sweep
 from ratedist.geometry.entropies import KullbackLeibler
-from ratedist.solvers.annealing import AnnealedProblem
+from ratedist.solvers.annealing.problem import AnnealedProblem
 from ratedist.solvers.free.limited import LimitedProblem
 from ratedist.solvers.problem import Code, Problem
 from ratedist.support.arguments import as_count, as_number

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ratedist.solvers.annealing.products import Products, QuickProducts
 from ratedist.solvers.assignment import quiet_log, soft_assign
 from ratedist.solvers.cloud import Cloud
-from ratedist.solvers.products import Products, QuickProducts
 from ratedist.support.arrays import Booleans, Floats, Integers
 
 _FLOOR = 1e-150  # added to p(t, y), so that its logarithm is finite

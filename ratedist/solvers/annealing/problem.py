@@ -12,7 +12,7 @@ from itertools import compress, pairwise
 
 import numpy as np
 
-from ratedist.solvers.batch import Batch, lost_atoms, midpoints
+from ratedist.solvers.annealing.batch import Batch, lost_atoms, midpoints
 from ratedist.solvers.cloud import Cloud
 from ratedist.solvers.free.cover import MAX_ATOMS
 from ratedist.solvers.free.problem import FreeProblem

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import logsumexp, rel_entr, softmax
 
 from ratedist.geometry.entropies import KullbackLeibler
-from ratedist.solvers.annealing import AnnealedProblem
+from ratedist.solvers.annealing.problem import AnnealedProblem
 from tests.bottlenecks.tables import best_of_restarts, information, random_table
 
 

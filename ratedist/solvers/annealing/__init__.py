@@ -1,0 +1,1 @@
+"""Many slopes of a bottleneck at once."""
