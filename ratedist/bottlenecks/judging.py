@@ -127,7 +127,7 @@ def _as_encoder(values: Any, name: str, used: Booleans) -> Floats:
         words, places = categories(values, name)
         check_size((len(places), len(words)))
         values = places[:, None] == np.arange(len(words))
-    counts = as_floats(values.toarray() if hasattr(values, "toarray") else values, name)
+    counts = as_floats(values, name)
     if counts.ndim != 2 or len(counts) != len(used):
         raise ValueError(
             f"{name} must have a row for each of the {len(used)} values of x, "

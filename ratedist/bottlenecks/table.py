@@ -7,8 +7,16 @@ from typing import Any
 import numpy as np
 
 from ratedist.bottlenecks.measures import entropy, mutual_information
-from ratedist.support.arguments import as_floats, as_weights, exactly_one, normalised, refuse
+from ratedist.support.arguments import (
+    as_floats,
+    as_weights,
+    exactly_one,
+    normalised,
+    refuse,
+    require_same_order,
+)
 from ratedist.support.arrays import Booleans, Floats, Integers
+from ratedist.support.margins import adds_up, names_a_total
 
 MAX_CELLS = 50_000_000  # 400 MB for each copy of the table
 
@@ -52,6 +60,8 @@ class JointTable:
             column_labels = joint.columns if column_labels is None else column_labels
         self.row_labels = _as_labels(row_labels, "row_labels", counts.shape[0])
         self.column_labels = _as_labels(column_labels, "column_labels", counts.shape[1])
+        _refuse_totals(counts, self.row_labels, "row")
+        _refuse_totals(counts.T, self.column_labels, "column")
         self.used_rows: Booleans = self.probabilities.sum(axis=1) > 0
         self.used_columns: Booleans = self.probabilities.sum(axis=0) > 0
         used = self.probabilities[np.ix_(self.used_rows, self.used_columns)]
@@ -61,6 +71,7 @@ class JointTable:
     @classmethod
     def from_samples(cls, x: Any, y: Any, weights: Any = None) -> "JointTable":
         """Count pairs of categories of any type, each once or as often as its weight."""
+        require_same_order(x=x, y=y, weights=weights)
         row_labels, rows = categories(x, "x")
         column_labels, columns = categories(y, "y")
         if len(rows) != len(columns):
@@ -129,7 +140,7 @@ def check_size(shape: tuple[int, ...]) -> None:
 
 def _as_counts(joint: Any) -> Floats:
     check_size(getattr(joint, "shape", ()))
-    counts = as_floats(joint.toarray() if hasattr(joint, "toarray") else joint, "joint")
+    counts = as_floats(joint, "joint")
     if counts.ndim != 2:
         raise ValueError(
             f"joint must have rows x and columns y, not shape {counts.shape}; "
@@ -139,6 +150,11 @@ def _as_counts(joint: Any) -> Floats:
     if not counts.any():
         raise ValueError("joint is empty or all zero: at least one entry must be positive")
     return counts
+
+
+def _refuse_totals(counts: Floats, labels: Sequence[Hashable], kind: str) -> None:
+    if len(counts) > 2 and names_a_total(labels[-1]) and adds_up(counts[:-1], counts[-1]):
+        raise ValueError(f"joint's last {kind}, {labels[-1]!r}, is the sum of the others: drop it")
 
 
 def _as_labels(labels: Sequence[Hashable] | None, name: str, length: int) -> tuple[Hashable, ...]:

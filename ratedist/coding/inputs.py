@@ -41,7 +41,7 @@ def _check_before_copying(matrix: object) -> None:
 
 def as_measure(distortion: object) -> Distortion | Floats:
     """A checked matrix, or the distortion for a name, an object or a function."""
-    if not (isinstance(distortion, list | tuple) or hasattr(distortion, "__array__")):
+    if not (isinstance(distortion, list | tuple) or hasattr(distortion, "shape")):
         return as_distortion(distortion)
     _check_before_copying(distortion)
     matrix = as_floats(distortion, "distortion", allow_inf=True)
@@ -63,7 +63,10 @@ def as_source(source: object, measure: Distortion | Floats) -> "Source | Distrib
         return distribution
     values = as_floats(source, "source")
     if isinstance(measure, np.ndarray | Hamming):
-        weights = as_weights(values, "source (a pmf; for samples use rd.Source)")
+        try:
+            weights = as_weights(values, "source")
+        except ValueError as error:
+            raise ValueError(f"{error}; it is read as a pmf, so put samples in rd.Source") from None
         return Source(np.arange(len(weights)), weights)
     if values.ndim == 1:
         raise ValueError(

@@ -26,6 +26,7 @@ from ratedist.support.arguments import (
     as_choice,
     as_count,
     as_number,
+    require_same_order,
 )
 from ratedist.support.arrays import Floats
 from ratedist.support.errors import ConvergenceWarning
@@ -146,6 +147,7 @@ def pose(
     """Check the arguments that `solve` and `curve` share."""
     nats_per(unit)
     as_choice(method, "method", METHODS)
+    require_same_order(source=source, distortion=distortion)
     measure = as_measure(distortion)
     checked = as_source(source, measure)
     if isinstance(measure, np.ndarray):

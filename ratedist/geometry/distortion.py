@@ -124,7 +124,7 @@ class CallableDistortion(Distortion):
 
     def __init__(self, function: Callable[[Any, Any], Any]) -> None:
         self.function = function
-        self.name = getattr(function, "__name__", "distortion").replace("<lambda>", "distortion")
+        self.name = getattr(function, "__name__", "function").replace("<lambda>", "function")
 
     @property
     def parameters(self) -> dict[str, Any]:

@@ -21,7 +21,10 @@ def _as_columns(columns: object) -> Columns:
     if indices.dtype.kind == "b":
         indices = np.flatnonzero(indices)
     if indices.dtype.kind not in "iu" or indices.ndim != 1 or not indices.size:
-        raise TypeError(f"a Product's columns must be positions or a slice, not {columns!r}")
+        raise TypeError(
+            f"a Product's columns must be positions or a slice, not {columns!r}; for a "
+            "DataFrame's names use frame.columns.get_indexer(names)"
+        )
     return [int(index) for index in indices]
 
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from ratedist.coding.setup import pose
@@ -37,8 +36,7 @@ def components(mixture: BregmanMixture | MixingLaw) -> tuple[Family, Floats, Flo
 
 def as_data(data: Any, d: int) -> Source:
     """Observations of ``d`` columns, given as a Source or as a table."""
-    table = data.toarray() if sparse.issparse(data) else data
-    source = table if isinstance(table, Source) else Source(table)
+    source = data if isinstance(data, Source) else Source(data)
     if source.dimension != d:
         raise ValueError(f"data has {source.dimension} columns, but the mixture's means have {d}")
     return source

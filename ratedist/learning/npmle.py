@@ -14,7 +14,13 @@ from ratedist.geometry.family import Family, Observations
 from ratedist.learning.observations import informative, posteriors
 from ratedist.solvers.free.problem import FreeProblem
 from ratedist.sources.points import Source
-from ratedist.support.arguments import as_count, as_floats, as_number, limit_size
+from ratedist.support.arguments import (
+    as_count,
+    as_floats,
+    as_number,
+    limit_size,
+    require_same_order,
+)
 from ratedist.support.arrays import Floats
 from ratedist.support.errors import ConvergenceWarning
 
@@ -87,6 +93,7 @@ def npmle(
         rounding limits it to 1e-12 for each.
     max_iter : int, optional
     """
+    require_same_order(source=source, exposure=exposure, trials=trials, variance=variance)
     data = source if isinstance(source, Source) else Source(source)
     law = Binomial(1) if trials is not None and family == "binomial" else families.family(family)
     known = _known(law, len(data), exposure=exposure, trials=trials, variance=variance)

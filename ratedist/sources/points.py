@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ratedist.support.arguments import as_points, as_weights, normalised
+from ratedist.support.arguments import as_points, as_weights, normalised, require_same_order
 from ratedist.support.arrays import Floats
 
 
@@ -31,6 +31,7 @@ class Source:
 
     def __init__(self, points: ArrayLike, weights: ArrayLike | None = None) -> None:
         self.rows: Floats = as_points(points, "points")
+        require_same_order(points=points, weights=weights)
         n = len(self.rows)
         counts = np.ones(n) if weights is None else as_weights(weights, "weights", n)
         self.weights: Floats = normalised(counts)

@@ -1,42 +1,84 @@
 """Checks at the public edge. Each error names the argument, the place and the cause."""
 
 import difflib
+import itertools
 import math
 import numbers
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
 from ratedist.support.arrays import Booleans, Floats
 
 MAX_RESULT = 2**30  # entries of an array that the caller asks for: 8 GB
+_MAX_FILLED_IN = 2**27  # entries of a sparse argument that is made dense: 1 GB
 
 
 def as_floats(values: object, name: str, *, allow_inf: bool = False) -> Floats:
     """Copy ``values`` into a float64 array with no NaN, and no infinity unless allowed."""
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked entries; remove or fill them")
-    try:
-        given = np.asarray(values)
-        if given.dtype.kind in "cmM":
-            raise TypeError(f"got {given.dtype} values")
-        array = np.array(given, dtype=np.float64, order="C")
-    except (TypeError, ValueError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"{name} must be a rectangular array of real numbers: {error}") from None
+    array = _converted(values, name)
     refuse(np.isnan(array), array, name, "remove or fill in missing values")
     if not allow_inf:
         refuse(np.isinf(array), array, name, "values must be finite")
     return array
 
 
+def _converted(values: Any, name: str) -> Floats:
+    if hasattr(values, "toarray"):
+        limit_size(values.shape, f"{name} made dense", "use fewer rows", _MAX_FILLED_IN)
+        values = values.toarray()
+    try:
+        given = np.asarray(values)
+    except ValueError:
+        raise ValueError(f"{name} must be rectangular, but its rows differ in length") from None
+    if given.dtype.kind in "cmM":
+        raise TypeError(f"{name} must hold real numbers, not {given.dtype} values")
+    try:
+        return np.array(given, dtype=np.float64, order="C")
+    except (TypeError, ValueError, OverflowError):
+        index, cell = next(pair for pair in np.ndenumerate(given) if not _is_float(pair[1]))
+    if not index:
+        raise TypeError(f"{name} must be an array of numbers, not {type(values).__name__}")
+    raise ValueError(
+        f"{name}{_place(index)} is {str(cell)!r:.40}: a number is needed; leave out or number "
+        "any labels, and fill in missing values"
+    )
+
+
+def _is_float(cell: Any) -> bool:
+    try:
+        float(cell)
+    except (TypeError, ValueError, OverflowError):
+        return False
+    return True
+
+
+def _place(index: Iterable[object]) -> str:
+    inside = ", ".join(map(str, index))
+    return inside and f"[{inside}]"
+
+
+def require_same_order(**tables: object) -> None:
+    """Rows are paired by position, so refuse pandas objects whose labels would pair otherwise."""
+    indexes: dict[str, Any] = {name: getattr(t, "index", None) for name, t in tables.items()}
+    labelled = [(name, index) for name, index in indexes.items() if hasattr(index, "equals")]
+    for (first, labels), (second, others) in itertools.pairwise(labelled):
+        if len(labels) == len(others) and not labels.equals(others) and set(labels) == set(others):
+            raise ValueError(
+                f"{first} and {second} have the same row labels in different orders: pass "
+                f"{second}.loc[{first}.index], or {second}.to_numpy() to pair them by position"
+            )
+
+
 def refuse(bad: Booleans, values: Floats, name: str, reason: str) -> None:
     """Raise a ValueError that shows the first entry of ``values`` where ``bad`` holds."""
     if bad.any():
         index = np.unravel_index(np.argmax(bad), np.shape(bad))
-        place = f"[{', '.join(map(str, index))}]" if index else ""
         shown = "NaN" if np.isnan(values[index]) else f"{values[index]:.12g}"
-        raise ValueError(f"{name}{place} is {shown}: {reason}")
+        raise ValueError(f"{name}{_place(index)} is {shown}: {reason}")
 
 
 def limit_size(shape: Sequence[int], what: str, advice: str, limit: int = MAX_RESULT) -> None:
@@ -108,8 +150,8 @@ def as_choice(value: object, name: str, choices: Iterable[str]) -> str:
     if isinstance(value, str) and value in options:
         return value
     close = difflib.get_close_matches(str(value).lower(), options, n=1)
-    hint = f"did you mean {close[0]!r}? " if close else ""
-    raise ValueError(f"unknown {name} {value!r}: {hint}Choose from {', '.join(options)}")
+    hint = f"did you mean {close[0]!r}? Choose" if close else "choose"
+    raise ValueError(f"unknown {name} {value!r}: {hint} from {', '.join(options)}")
 
 
 def exactly_one(**targets: object) -> tuple[str, object]:
