@@ -1,11 +1,14 @@
 """Boxes that cover the convex hull of a cloud, and the most a divergence can vary inside one."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
 
 from ratedist.solvers.cloud import Cloud
+from ratedist.solvers.free.lattice import Lattice, lattice_of
+from ratedist.solvers.free.peaks import log_gradient
 from ratedist.support.arrays import Booleans, Floats, Integers
 
 MAX_DIMENSION = 4  # of the hull; the number of boxes a proof needs grows about tenfold with each
@@ -51,6 +54,23 @@ class Chart:
     origin: Floats | None = None
     axes: Floats | None = None
     error: Floats | float = 0.0
+
+    @cached_property
+    def _lattice(self) -> Lattice | None:
+        return lattice_of(self.cloud) if self.axes is None and self.fixed_sum() is None else None
+
+    def log_gradient(
+        self, betas: Floats, log_weights: Floats, centres: Floats, owner: Integers
+    ) -> Floats:
+        """log c at the centres of a run of boxes."""
+        if len(betas) == 1 and self._lattice is not None:
+            return self._lattice.log_gradient(float(betas[0]), log_weights[0], centres)
+        return log_gradient(self.cloud, betas, log_weights, centres, owner)
+
+    @property
+    def cost(self) -> float:
+        """Of a box, in kernel entries."""
+        return self.cloud.size / (1 if self._lattice is None else 10) + 12 * self.cloud.dimension
 
     def cover(self, n_problems: int) -> Boxes:
         """The box around the whole hull, once for each problem."""
@@ -125,34 +145,41 @@ def on_plane(boxes: Boxes, sums: tuple[float, float]) -> Boxes:
     return Boxes(low, high, boxes.owner).where((spare_below >= 0) & (spare_above >= 0))
 
 
-def chart_of(cloud: Cloud) -> Chart | None:
-    """A chart with few enough axes for a proof, if the hull has one."""
-    if not cloud.dense:
-        return None
-    points = cloud.points
-    plain = Chart(cloud, points)
+def charts_of(cloud: Cloud) -> list[Chart]:
+    """The charts with few enough axes for a proof, the likeliest to be quick first."""
+    many_vertices = not cloud.divergence.is_separable and cloud.dimension > MAX_DIMENSION + 2
+    if not cloud.dense or many_vertices:
+        return []
+    plain = Chart(cloud, cloud.points)
     n_varying = np.count_nonzero(cloud.high > cloud.low) - (plain.fixed_sum() is not None)
-    if not cloud.divergence.is_separable and cloud.dimension > MAX_DIMENSION + 2:
-        return None  # a box has too many vertices
+    charts = [plain] if n_varying <= MAX_DIMENSION else []
     if n_varying <= min(MAX_DIMENSION, cloud.size - 1):
-        return plain
+        return charts
+    charts += _principal_chart(cloud)
     if cloud.size <= MAX_DIMENSION + 1:  # barycentric coordinates follow the domain's edges
-        return Chart(cloud, np.eye(cloud.size), cloud.low, points - cloud.low)
-    return _flat_chart(cloud)
+        charts.append(Chart(cloud, np.eye(cloud.size), cloud.low, cloud.points - cloud.low))
+    return charts
 
 
-def _flat_chart(cloud: Cloud) -> Chart | None:
-    """Orthogonal axes for points that lie in a flat of few dimensions."""
-    width = np.where(cloud.high > cloud.low, cloud.high - cloud.low, 1.0)
-    left = scaled = (cloud.points - cloud.mean) / width
-    noise = 1e-12 + 16 * _ROUNDING * float((np.abs(cloud.mean) / width).max())
+def _principal_chart(cloud: Cloud) -> list[Chart]:
+    """Principal axes in the divergence's own units, if the points lie in a flat of few."""
+    units = span = np.where(cloud.high > cloud.low, cloud.high - cloud.low, 1.0)
+    if cloud.divergence.is_separable:
+        with np.errstate(all="ignore"):
+            ends = cloud.mean + 0.1 * (np.array([cloud.low, cloud.high]) - cloud.mean)
+            sizes = np.sqrt(cloud.divergence.terms(ends, cloud.mean).sum(axis=0))
+        units = span / np.maximum(sizes / max(sizes.max(), 1e-300), 1e-8)
+    noise = (1e-12 * span + 16 * _ROUNDING * np.abs(cloud.mean)) / units
+    left = scaled = (cloud.points - cloud.mean) / units
     axes = []
     for _ in range(MAX_DIMENSION):
         lengths = np.linalg.norm(left, axis=1)
         axes.append(left[lengths.argmax()] / lengths.max())
         left = left - np.outer(left @ axes[-1], axes[-1])
-        if np.abs(left).max() <= noise:
-            coordinates, steps = scaled @ np.transpose(axes), np.array(axes) * width
+        if np.abs(left).max() <= noise.max():
+            basis = np.linalg.qr(np.transpose(axes))[0].T
+            basis = np.linalg.svd(scaled @ basis.T, full_matrices=False)[2] @ basis
+            coordinates, steps = scaled @ basis.T, basis * units
             error = np.abs(cloud.points - cloud.mean - coordinates @ steps).max(axis=0)
-            return Chart(cloud, coordinates, cloud.mean, steps, error)
-    return None
+            return [Chart(cloud, coordinates, cloud.mean, steps, error)]
+    return []

@@ -5,6 +5,7 @@ inequality and the three-point identity, log c(y*) ≤ log c(y₀) + β d(y*, y�
 whose centre y₀ puts that bound below the level to be proven is discarded; the others are halved.
 """
 
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +13,11 @@ import numpy as np
 from ratedist.geometry.registry import divergence
 from ratedist.solvers.assignment import log_sum
 from ratedist.solvers.cloud import Cloud
-from ratedist.solvers.free.boxes import Boxes, Chart, chart_of, on_plane
-from ratedist.solvers.free.peaks import log_gradient
+from ratedist.solvers.free.boxes import Boxes, Chart, charts_of, on_plane
 from ratedist.support.arrays import Floats
 
 _MAX_WORK = 3e9  # kernel entries, or their worth, spent on one problem: some tens of seconds
+_EFFORTS = (0.01, 0.1, 1.0)
 _MAX_BOXES = 2_000_000
 _ROUND = 50_000  # a round of less work than this is mostly the interpreter's overhead
 
@@ -54,7 +55,7 @@ class Prover:
         can_whiten = cloud.dense and 1 < cloud.dimension <= 1000
         if can_whiten and (form := cloud.divergence.quadratic_form(cloud.dimension)) is not None:
             cloud, self._back = _whitened(cloud, form)
-        self.chart = chart_of(cloud)
+        self.charts, self._dimension = charts_of(cloud), cloud.dimension
 
     def bound(self, betas: Any, log_weights: Floats, goal: Goal) -> Supremum:
         """Bound log sup c for each of the ``betas`` (B,) with its ``log_weights`` (B, n).
@@ -63,20 +64,11 @@ class Prover:
         than the goal, but a true one.
         """
         betas = np.asarray(betas, dtype=float)
-        ceilings = _ceilings(self.cloud, betas, log_weights)
-        found = Supremum(
-            np.full(len(betas), -np.inf),
-            np.full(len(betas), -np.inf),
-            np.zeros(
-                (
-                    len(betas),
-                    self.cloud.dimension if self.chart is None else self.chart.cloud.dimension,
-                )
-            ),
-        )
-        if self.chart is None:
-            return found._replace(bounds=ceilings)
-        _search(self.chart, betas, log_weights, ceilings, goal, found)
+        bounds, values = _ceilings(self.cloud, betas, log_weights), np.full(len(betas), -np.inf)
+        found = Supremum(bounds, values, np.zeros((len(betas), self._dimension)))
+        # Which chart suits a problem is hard to foresee, so each gets a small budget first.
+        for effort, chart in product(_EFFORTS if len(self.charts) > 1 else [1.0], self.charts):
+            _search(chart, betas, log_weights, goal, effort * _MAX_WORK, found)
         if self._back is None:
             return found
         points = np.clip(
@@ -97,18 +89,16 @@ def _ceilings(cloud: Cloud, betas: Floats, log_weights: Floats) -> Floats:
 
 
 def _search(
-    chart: Chart,
-    betas: Floats,
-    log_weights: Floats,
-    ceilings: Floats,
-    goal: Goal,
-    found: Supremum,
+    chart: Chart, betas: Floats, log_weights: Floats, goal: Goal, work: float, found: Supremum
 ) -> None:
+    """Lower the bounds in ``found`` that miss the goal, and raise its values."""
     cloud = chart.cloud
     steepness = betas * (1.0 if cloud.scales is None else cloud.scales.max())
-    cost = cloud.size + 12 * cloud.dimension
-    budget = _MAX_WORK * len(betas) * (30 if cloud.dimension == 1 else 1) / cost
-    boxes, sums = chart.cover(len(betas)), chart.fixed_sum()
+    cost = chart.cost
+    is_open = found.bounds > goal.enough(found.values)
+    budget = work * is_open.sum() * (30 if cloud.dimension == 1 else 1) / cost
+    ceilings, found.bounds[is_open] = found.bounds.copy(), -np.inf
+    boxes, sums = chart.cover(len(betas)).where(is_open), chart.fixed_sum()
     while len(boxes):
         values, radii, shares = _evaluate(chart, boxes, betas, log_weights, found)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -148,7 +138,7 @@ def _evaluate(
         part = slice(start, start + length)
         owner = boxes.owner[part]
         centres, radii[part], shares[:, part] = chart.measure(boxes.where(part))
-        values[part] = log_gradient(chart.cloud, betas, log_weights, centres, owner)
+        values[part] = chart.log_gradient(betas, log_weights, centres, owner)
         np.maximum.at(found.values, owner, values[part])
         best = values[part] == found.values[owner]
         found.points[owner[best]] = centres[best]

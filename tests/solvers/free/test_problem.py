@@ -184,3 +184,16 @@ def test_an_atom_is_found_just_after_its_birth(excess):
 def test_a_new_atom_with_a_tiny_weight_is_kept():
     free = problem(np.c_[np.arange(5), np.zeros(5)], None, "i-divergence", max_iter=100)
     assert_proven(free, free.solve(0.7963), np.c_[np.linspace(0, 4, 2000), np.zeros(2000)])
+
+
+@pytest.mark.parametrize("last", ["between the others", "a near twin", "on an edge"])
+def test_five_wide_rows_are_proven_however_they_lie(last):
+    rng = np.random.default_rng(6)
+    rows = rng.dirichlet(np.ones(12), 4)
+    extra = {
+        "between the others": rows.mean(axis=0),
+        "a near twin": (1 - 1e-9) * rows[0] + 1e-9 / 12,
+        "on an edge": np.eye(12)[0],
+    }
+    free = problem(np.vstack([rows, extra[last]]), None, "kl")
+    assert_proven(free, free.solve(4.0), in_hull(free.points, rng, 5000))
