@@ -42,7 +42,7 @@ def explore(browser, tmp_path):
     path = tmp_path / "page.html"
     complaints, requests = [], set()
     page.on("console", lambda message: complaints.append(message.text))
-    page.on("pageerror", complaints.append)
+    page.on("pageerror", lambda error: complaints.append(error))
     page.on("request", lambda request: requests.add(request.url))
 
     def open_page(curve, **options):
