@@ -1,7 +1,7 @@
 """Weighted points prepared so that their distortion to any atoms is one matrix product."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -9,11 +9,12 @@ from ratedist.geometry.divergence import Divergence
 from ratedist.geometry.remainders import quiet
 from ratedist.geometry.separable import Separable
 from ratedist.solvers.assignment import quiet_log, soft_assign
+from ratedist.solvers.extent import bounding_box
 from ratedist.support.arrays import Floats
 
 _BLOCK = 1 << 16  # entries of a block of the kernel: it stays in the processor's cache
 _SAFE_SIZE = 2e4  # while β × the terms of the product is below this, βd is good to 1e-11
-_CANCELLED = 1e-4  # an entry this much smaller than its terms has lost too many digits
+CANCELLED = 1e-4  # an entry this much smaller than its terms has lost too many digits
 _FEW_ATOMS = 24
 _UNFELT = 45.0  # nats below the likeliest atom: far beyond the last digit of Z
 _ALL = slice(None)
@@ -26,6 +27,14 @@ class Step(NamedTuple):
     marginal: Floats
     atoms: Floats
     log_z: Floats  # for each point, before the step
+
+
+def row_blocks(points: Any, width: int, within: slice = _ALL) -> Iterator[slice]:
+    """Slices of the points, so that ``width`` numbers for each fit in the cache."""
+    first, last, _ = within.indices(points.shape[0])
+    # A slice of sparse points is a copy, which is worth avoiding.
+    length = max(_BLOCK * (1 if isinstance(points, np.ndarray) else 8) // width, 256)
+    return (slice(start, min(start + length, last)) for start in range(first, last, length))
 
 
 class Cloud:
@@ -42,7 +51,7 @@ class Cloud:
         self.scales = scales
         self.size, self.dimension = points.shape
         self.dense = isinstance(points, np.ndarray)
-        self.low, self.high = (self._dense(ends).ravel() for ends in (points.min(0), points.max(0)))
+        self.low, self.high = bounding_box(points)
         self.pull = weights if scales is None else weights * scales
         # An atom that rounded onto an edge such as 1 would lose its light points.
         ends = np.array([self.low, self.high])
@@ -52,26 +61,34 @@ class Cloud:
         # The product expands d around this anchor, which must not have rounded onto an edge.
         margin = (self.high - self.low) * 1e-9
         self._anchor = np.clip(self.mean, self.low + margin, self.high - margin)
-        self._to_anchor = self._between(self._anchor)
+        self._to_anchor = self.distortions_from(self._anchor)
         self._largest = float(self._to_anchor.max())
         self.largest_scale = 1.0 if scales is None else float(scales.max())
         extra = np.column_stack([np.ones(self.size), self._to_anchor])
         if self.dense:
-            self._features = np.hstack([points - self._anchor, extra])
+            self._features = np.empty((self.size, self.dimension + 2))
+            np.subtract(points, self._anchor, out=self._features[:, :-2])
+            self._features[:, -2:] = extra
         else:
             from scipy import sparse
 
-            self._features = sparse.hstack([points, extra], format="csr")
+            self._features = sparse.hstack([points, sparse.csr_array(extra)], format="csr")
+
+    @classmethod
+    def uniform(cls, points: Any, divergence: Divergence) -> Self:
+        """The points, in double precision and with equal weights."""
+        n = points.shape[0]
+        return cls(points.astype(np.float64, copy=False), np.full(n, 1 / n), divergence)
 
     def _dense(self, array: Any) -> Floats:
         return array if self.dense else array.toarray()  # type: ignore[no-any-return]
 
     @quiet
-    def _between(self, y: Floats) -> Floats:
+    def distortions_from(self, y: Floats) -> Floats:
         """d(xᵢ, y), in time proportional to the stored entries where the divergence allows."""
         divergence = self.divergence
         if self.dense or not isinstance(divergence, Separable):
-            blocks = self.blocks(self.dimension)
+            blocks = self.blocks(self.dimension * (1 if self.dense else 8))
             return np.concatenate([divergence.between(self.rows(b), y) for b in blocks])
         # A column without zeros adds nothing here, and 0 may be far from it or outside the domain.
         full = np.bincount(self.points.indices, minlength=self.dimension) == self.size
@@ -86,9 +103,7 @@ class Cloud:
 
     def blocks(self, width: int, within: slice = _ALL) -> Iterator[slice]:
         """Slices of the points, so that ``width`` numbers for each fit in the cache."""
-        first, last, _ = within.indices(self.size)
-        length = max(_BLOCK // width, 256)
-        return (slice(start, min(start + length, last)) for start in range(first, last, length))
+        return row_blocks(self.points, width, within)
 
     def rounding(self, beta: float) -> float:
         """About how far rounding can move βd, and so F and log c."""
@@ -106,11 +121,15 @@ class Cloud:
         """d(xᵢ, yⱼ), shape (..., k, n), exact enough for exp(−βd); by default to 12 digits."""
         return _Scores(self, atoms, float(np.max(beta))).of(_ALL)
 
+    def scores(self, atoms: Floats, beta: Any, factor: Any) -> "_Scores":
+        """``factor`` × the distortions, for whichever blocks its ``of`` is then given."""
+        return _Scores(self, atoms, float(np.max(beta)), factor)
+
     def stream(
         self, atoms: Floats, beta: Any = np.inf, factor: Any = 1.0, within: slice = _ALL
     ) -> Iterator[tuple[slice, Floats]]:
         """``factor`` × the distortions, block by block, for any number of points."""
-        scores = _Scores(self, atoms, float(np.max(beta)), factor)
+        scores = self.scores(atoms, beta, factor)
         return ((block, scores.of(block)) for block in self.blocks(atoms[..., 0].size, within))
 
     def felt(
@@ -232,6 +251,8 @@ class _Scores:
         self.factor = np.asarray(factor)[..., None, None]
         if not self.refine:
             self.rows.reshape(*self.shape, -1)[...] *= self.factor
+        if not cloud.dense:
+            self.rows = np.asfortranarray(self.rows)  # or each sparse product would copy them
 
     def of(self, block: slice, near: slice = _ALL) -> Floats:
         cloud = self.cloud
@@ -252,8 +273,13 @@ class _Scores:
 
     def _recompute_cancelled(self, scores: Floats, block: slice, near: slice) -> None:
         cloud = self.cloud
-        size = _CANCELLED * self.reach[near, None] + _CANCELLED * cloud._to_anchor[block]
-        atom, point = np.nonzero(~(scores > size))
+        reach, to_anchor = CANCELLED * self.reach[near], CANCELLED * cloud._to_anchor[block]
+        suspect = np.flatnonzero(~(scores.min(axis=0) > reach.max() + to_anchor))
+        if not len(suspect):
+            return
+        sound = scores.take(suspect, axis=1) > reach[:, None] + to_anchor[suspect]
+        atom, point = np.divmod(np.flatnonzero(~sound), len(suspect))
+        point = suspect[point]
         length = max(_BLOCK // cloud.dimension, 1)
         for start in range(0, len(atom), length):
             j, i = atom[start : start + length], point[start : start + length]

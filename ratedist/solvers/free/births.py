@@ -21,6 +21,7 @@ from ratedist.support.arrays import Floats
 _NOISE = 1e-11  # of log c
 _AT_AN_ATOM = 1e-4  # βd within which a peak is the atom's own
 _OFFSETS = np.array([-0.6, -0.2, 0.2, 0.6])  # kernel widths
+_LEAPS = 0.2 ** np.arange(6)  # shares of Aitken's leap
 _PAST = 1e-3  # the first relative step beyond a birth: closer ones count as one
 
 
@@ -111,18 +112,23 @@ def _summits(
     cloud: Cloud, beta: float, log_weights: Floats, points: Floats, atoms: Floats
 ) -> Floats:
     """log c at the peaks above ``points``, but for the atoms' own, by Aitken-accelerated climbs."""
-    heights: Floats = np.empty(0)
+    summits, heights = [np.empty(0)], np.empty(0)
     for _ in range(25):
         points = points[beta * cloud.divergence.matrix(points, atoms).min(axis=1) > _AT_AN_ATOM]
         if not len(points):
-            return np.empty(0)
+            return np.concatenate(summits)
         before, once = climb(cloud, beta, log_weights, points)
-        heights, twice = climb(cloud, beta, log_weights, once)
+        twice = climb(cloud, beta, log_weights, once)[1]
         first, second = once - points, twice - once
         shrink = (first * second).sum(axis=1) / np.maximum((first * first).sum(axis=1), 1e-300)
-        if (heights - before <= 1e-15).all():
+        # Away from a summit the full leap overshoots, so shorter ones are tried with it.
+        lengths = np.maximum(_LEAPS[:, None] / (1 - np.clip(shrink, 0, 0.9999)), 1.0)
+        leaps = np.clip(once + lengths[:, :, None] * second, cloud.low, cloud.high)
+        reached, landed = climb(cloud, beta, log_weights, leaps.reshape(-1, cloud.dimension))
+        best = reached.reshape(lengths.shape).argmax(axis=0) * len(points) + np.arange(len(points))
+        rising = reached[best] - before > _NOISE / 100 + cloud.rounding(beta)
+        summits.append(reached[best[~rising]])
+        points, heights = landed[best[rising]], reached[best[rising]]
+        if not rising.any():
             break
-        leap = once + second / (1 - np.clip(shrink, 0, 0.999))[:, None]
-        reached, landed = climb(cloud, beta, log_weights, np.clip(leap, cloud.low, cloud.high))
-        points = np.where((reached >= heights)[:, None], landed, twice)
-    return heights
+    return np.concatenate([*summits, heights])

@@ -13,7 +13,9 @@ def cover(cloud: Cloud, beta: float) -> tuple[Floats, Floats]:
     atoms = [cloud.mean]
     reach = beta * cloud.distortions(cloud.mean[None], beta)[0]
     nearest = np.zeros(cloud.size, dtype=int)
-    while reach[farthest := reach.argmax()] > 0.7 * min(cloud.dimension, 2):
+    # Typical points lie d/2 from their atom; past log n, a point is better off with its own.
+    radius = 0.7 * min(cloud.dimension, max(np.log(cloud.size), 2))
+    while reach[farthest := reach.argmax()] > radius:
         check_atoms(len(atoms), beta)
         atom = cloud.off_edge(cloud.points[farthest][None], beta)
         distance = beta * cloud.distortions(atom, beta)[0]

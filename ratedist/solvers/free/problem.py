@@ -23,6 +23,7 @@ from ratedist.support.threads import one_blas_thread
 _MAX_STEPS = 2000
 _PROOFS = 30  # attempts at one slope
 _WARM = 3.0  # a code is a good start for slopes within this factor of its own
+_SAME_POOL = 0.02  # and its pool of atoms serves for slopes within this share
 
 
 class FreeProblem(Problem):
@@ -64,6 +65,9 @@ class FreeProblem(Problem):
         with one_blas_thread():
             return self._generate(beta, start, prove)
 
+    def check_slope(self, beta: float) -> None:
+        self._condenser.bin_edges(beta)
+
     def single_atom(self, beta: float) -> Code:
         """The code of rate 0, with the trivial gap."""
         law, objective = (np.ones(1), self.cloud.mean[None]), beta * self.information
@@ -75,9 +79,8 @@ class FreeProblem(Problem):
         search = Search(self.condensed(beta), beta, self.tol, self.max_iter)
         law = _first_law(search, start)
         if 2 * search.cloud.size < self.cloud.size:
-            search.flat_work = (
-                np.inf
-            )  # many samples have a finite alphabet, which is worth the wait
+            # Many samples have a finite alphabet, which is worth the wait.
+            search.flat_work = np.inf
         for attempt in range(_PROOFS):
             law = search.run(*law)[:2]
             converged = search.n_steps < self.max_iter
@@ -162,6 +165,9 @@ def _first_law(search: Search, start: Code | None) -> tuple[Floats, Floats]:
     marginal, atoms = start.marginal, np.clip(_atoms(start), cloud.low, cloud.high)
     if _is_pool(cloud, start.beta, atoms):
         search.flat_work = 0.0
+        if abs(beta / start.beta - 1) < _SAME_POOL:
+            search.pool = atoms[:, 0]
+            return marginal, atoms
     elif cloud.em_step(beta, marginal, atoms).objective < np.inf:
         return marginal, atoms
     return cover(cloud, beta)

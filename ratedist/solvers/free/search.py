@@ -20,6 +20,7 @@ _FINE = 1e-7
 _DISTINCT = 0.1  # peaks closer than this in βd count as one
 _ROUND = 15  # steps of descent between two looks for peaks
 _FLAT = 1e-5  # a curvature of c at which the atoms' places hardly matter
+_CHAIN = 40  # a longer chain of atoms bends as a whole, and counts as flat at a higher curvature
 _PATIENCE = 250  # steps, after which the pool takes over whatever the shape of c
 _POOL_ENTRIES = 3e7
 _POOL_DENSITY = 1.6  # atoms to a kernel width: their ripple in Z is far below rounding
@@ -43,7 +44,7 @@ class Search:
         self._enough = 0.7 * tol
         self._goal = min(max(tol * 1e-5, 1e-13), 1e-7)
         self._noise = 10 * cloud.rounding(beta)
-        self._pool = np.empty(0)
+        self.pool = np.empty(0)  # atoms that are held still, once Newton's method has given up
         self.flat_work = 600.0  # steps × atoms that Newton's method may spend on a flat c
 
     def run(self, marginal: Floats, atoms: Floats) -> Fit:
@@ -52,8 +53,8 @@ class Search:
         Peaks far below the tolerance are still followed for a few rounds: rate, distortion and the
         atoms converge only like the square root of the error in F.
         """
-        if len(self._pool):
-            return self._pooled(atoms, 0.0).fit
+        if len(self.pool):
+            return self._pooled(atoms[:, 0]).fit
         best = trial = self._polished(marginal, atoms, _FINE if self.n_steps else _COARSE)
         patience = 3
         for _ in track(range(self.max_steps), "atom search", total=0):
@@ -69,7 +70,7 @@ class Search:
             trial = self._polished(*law, _FINE)
             best = self._better(trial, best)
         if best.height > self._enough and self._can_pool(best):
-            best = self._better(self._pooled(best.fit.atoms, best.sharpness), best)
+            best = self._better(self._pooled_after(best), best)
         return best.fit
 
     def _better(self, trial: _Trial, best: _Trial) -> _Trial:
@@ -98,37 +99,46 @@ class Search:
         if not self._can_pool(trial):
             return False
         spent = self.n_steps * len(trial.fit.atoms)
-        return self.n_steps > _PATIENCE or (trial.sharpness < _FLAT and spent > self.flat_work)
+        return self.n_steps > _PATIENCE or (self._is_flat(trial) and spent > self.flat_work)
+
+    def _is_flat(self, trial: _Trial) -> bool:
+        length = len(trial.fit.atoms) / _CHAIN if self.flat_work < np.inf else 1.0
+        return trial.sharpness < _FLAT * min(max(length, 1.0), 6.0) ** 3
 
     def _can_pool(self, trial: _Trial) -> bool:
         k, cloud = len(trial.fit.atoms), self.cloud
         fits = cloud.dimension == 1 and k > 2 and 4 * k * cloud.size < _POOL_ENTRIES
         return fits and self.n_steps < self.max_steps
 
-    def _pooled(self, atoms: Floats, sharpness: float) -> _Trial:
+    def _pooled_after(self, stalled: _Trial) -> _Trial:
+        """Start a pool from a grid. Unless c is flat, its clusters are then merged into atoms."""
+        grid = line_grid(self.cloud, self.beta, _POOL_DENSITY)
+        if self._is_flat(stalled):
+            return self._pooled(grid)
+        trial = self._pooled(np.append(grid, stalled.fit.atoms))
+        tidy = self._polished(trial.fit.marginal, trial.fit.atoms, _COARSE)
+        return tidy if tidy.height <= max(self._enough, trial.height) else trial
+
+    def _pooled(self, more: Floats) -> _Trial:
         """Hold the atoms still, in a pool that only grows: the weights' problem is convex."""
-        cloud, beta = self.cloud, self.beta
-        pool = np.union1d(self._pool, line_grid(cloud, beta, _POOL_DENSITY))
-        if sharpness > _FLAT or len(self._pool):
-            pool = np.union1d(pool, atoms)
+        cloud, beta, pool = self.cloud, self.beta, np.union1d(self.pool, more)
+        # Overweighting light points pushes c down around them, where it would otherwise ripple
+        # above 1 between the pool's atoms. Elsewhere c rises by no more than the added mass.
+        added = min(self._enough, 1e-6) / 2
+        lifted = (cloud.weights + added / cloud.size) / (1 + added)
         for _ in track(range(min(30, self.max_steps - self.n_steps)), "atom search", total=0):
             distortions = cloud.distortions(pool[:, None], beta).T
             excess = distortions - distortions.min(axis=1, keepdims=True)
             kernel = exponentiate(excess, np.array([beta]))[0]
-            marginal, _ = optimal_weights(kernel, cloud.weights, min(self._enough / 10, 1e-9))
+            marginal, _ = optimal_weights(kernel, lifted, min(self._enough / 10, 1e-9))
             atoms, between = pool[marginal > 0, None], (pool[1:, None] + pool[:-1, None]) / 2
-            trial = self._scanned(
-                fit_of(cloud, beta, marginal[marginal > 0], atoms), between, sharpness
-            )
+            trial = self._scanned(fit_of(cloud, beta, marginal[marginal > 0], atoms), between, 0.0)
             self.n_steps += 1
             if trial.height <= self._enough:
                 break
             pool = np.union1d(pool, _around(trial.peaks[trial.heights > self._enough / 4, 0], pool))
-        self._pool = pool
-        if sharpness < _FLAT:
-            return trial
-        tidy = self._polished(trial.fit.marginal, trial.fit.atoms, _COARSE)
-        return tidy if tidy.height <= max(self._enough, trial.height) else trial
+        self.pool = pool
+        return trial
 
 
 def _around(peaks: Floats, pool: Floats) -> Floats:
