@@ -26,7 +26,7 @@ def text_rows(
     """The rows, and the separator: a character, or "none" for a single column."""
     import charset_normalizer
 
-    encodings = [encoding] if encoding else _unmarked_utf_16(content) or _ENCODINGS
+    encodings = [encoding] if encoding else _ENCODINGS
     match = charset_normalizer.from_bytes(
         content, cp_isolation=encodings, threshold=math.inf
     ).best()
@@ -39,15 +39,6 @@ def text_rows(
     top = _without_comments(list(itertools.islice(lines, SAMPLE_ROWS)))
     separator = separator or _separator(top, several_columns)
     return _rows(itertools.chain(top, lines), separator), separator
-
-
-def _unmarked_utf_16(content: bytes) -> list[str]:
-    """Without a byte-order mark, UTF-16 shows in the zero half of each Latin character."""
-    start = content[:8]
-    for encoding, zeros, rest in [("utf_16_le", 1, 0), ("utf_16_be", 0, 1)]:
-        if len(start) == 8 and not any(start[zeros::2]) and all(start[rest::2]):
-            return [encoding]
-    return []
 
 
 def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:

@@ -50,8 +50,6 @@ NAMED = {
     "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
-    "utf-16 with no mark": CLEAN.encode("utf-16-le"),
-    "big-endian utf-16 with no mark": CLEAN.encode("utf-16-be"),
     "dos end mark": CLEAN + "\x1a",
     "quoted decimal commas": 'dose,Größe\n"0,5",1200\n"1,25",-3\n"2,125",47\n',
     "unlabelled totals": "id,dose,Größe\na,0.5,1200\nb,1.25,-3\nc,2.125,47\n,3.875,1244\n",
@@ -124,7 +122,7 @@ def test_without_a_header_columns_go_by_position(read, content):
         ("x\n1.234\n980\n", {}, [[1.234], [980]]),
         ('x,y\n"1,020","2,500"\n980,"3,000"\n', {}, [[1020, 2500], [980, 3000]]),
         ("x;y\n1.020;2.500\n980;3.000\n", {}, [[1020, 2500], [980, 3000]]),
-        ('"","n"\n"a",7\n"b",5\n', {}, [[7], [5]]),
+        ('"","x"\n"a",7\n"b",5\n', {}, [[7], [5]]),
         (",x\n0,7.5\n1,2.5\n", {}, [[7.5], [2.5]]),
         (",0\n0,7.5\n1,2.5\n", {}, [[7.5], [2.5]]),
         ("x\n" + "1,234\n" * 300 + "0,5\n", {}, [[1.234]] * 300 + [[0.5]]),
@@ -264,3 +262,13 @@ def test_any_text_gives_numbers_or_a_value_error(read, text):
     with contextlib.suppress(ValueError):
         table = read(text)
         assert np.isfinite(table.numbers(matrix_columns(table, None)[1])).all()
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_without_a_mark_asks_for_its_encoding(tmp_path, encoding):
+    path = tmp_path / "table.csv"
+    path.write_bytes(CLEAN.encode(encoding))
+    with pytest.raises(ValueError, match="--encoding"):
+        read_table(str(path), Hints(), print)
+    table = read_table(str(path), Hints(encoding=encoding), print)
+    assert table.numbers([0, 1]).tolist() == VALUES
