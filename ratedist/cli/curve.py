@@ -74,7 +74,6 @@ def curve(
         at_most_one(
             beta=beta, at_distortion=at_distortion, at_rate=at_rate, **{name: options[name]}
         )
-    at_most_one(matrix=source.matrix or None, bound=bound or None)
     output.check(data.file)
     job = source.job(data)
     target = given({"beta": beta, "D": at_distortion, "R": at_rate})

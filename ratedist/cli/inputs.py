@@ -87,7 +87,11 @@ class Points:
 
     def summary(self) -> str:
         """What was taken from the file."""
-        text = f"{len(self.table):,} rows of {self.table.describe(self.columns)}"
+        rows = f"{len(self.table):,} row{'s' * (len(self.table) > 1)}"
+        kind = (
+            "" if self.table.header[self.columns[0]] else f"column{'s' * (len(self.columns) > 1)} "
+        )
+        text = f"{rows} of {kind}{self.table.describe(self.columns)}"
         column = self.weight_column
         return text if column is None else f"{text}, weighted by {self.table.describe([column])}"
 

@@ -77,7 +77,7 @@ class SourceOptions:
         at_most_one(pmf=self.pmf, weights=self.weights)
 
     def _from_matrix(self, table: "Table") -> Job:
-        from ratedist.io.columns import matrix_columns
+        from ratedist.io.columns import matrix_columns, refuse_hidden_pmf
 
         taken = [] if self.weights is None else [table.find(self.weights)]
         _, columns = matrix_columns(table, self.labels, taken)
@@ -85,6 +85,7 @@ class SourceOptions:
         matrix = table.numbers(columns, allow_inf=True)
         pmf = entries.weights() if self.pmf is None else self.pmf
         if pmf is None:
+            refuse_hidden_pmf(table, columns)
             tell("note", "no --pmf or --weights, so all source letters are equally likely")
         source = rd.Source(range(len(matrix) if pmf is None else len(pmf)), pmf)
         return Job(source, matrix, entries.summary(), entries.locating)

@@ -23,9 +23,26 @@ def point_columns(table: Table, wanted: Sequence[str], taken: Sequence[int] = ()
     if len(free := [j for j in range(len(table.header)) if j not in taken]) == 1:
         return free
     columns = _number_columns(table, taken)
-    if len(columns) > 1:
-        _refuse_unless_coordinates(table, columns)
+    choose = f"choose from {table.describe(columns)} with --column"
+    if name := _weight_name(table, columns):
+        raise ValueError(
+            f"does {name!r} hold weights or a coordinate? Pass --weights {name!r}, or {choose}"
+        )
+    if len(columns) > 1 and len(table) >= _FEWEST_NUMBERED:
+        for j in columns:
+            if table.header[j] and counts_up(table.top(j)):
+                raise ValueError(f"{table.header[j]!r} may only number the rows: {choose}")
     return columns
+
+
+def refuse_hidden_pmf(table: Table, columns: Sequence[int]) -> None:
+    """A distortion matrix's source may be stored beside it, and would pass for one more letter."""
+    letters = set(table.labels(0))  # "p" and "n" can be letters too.
+    if name := _weight_name(table, [j for j in columns if table.header[j] not in letters]):
+        raise ValueError(
+            f"does {name!r} hold the source's weights or a letter's distortions? Pass "
+            f"--weights {name!r}, or give the weights with --pmf"
+        )
 
 
 def matrix_columns(
@@ -109,16 +126,8 @@ def _number_columns(table: Table, taken: Sequence[int]) -> list[int]:
     return columns
 
 
-def _refuse_unless_coordinates(table: Table, columns: list[int]) -> None:
-    choose = f"choose from {table.describe(columns)} with --column"
-    named = {table.header[j]: j for j in columns if table.header[j]}
-    if name := next(filter(_WEIGHT_NAME.fullmatch, named), None):
-        raise ValueError(
-            f"does {name!r} hold weights or a coordinate? Pass --weights {name!r}, or {choose}"
-        )
-    for name, j in named.items():
-        if len(table) >= _FEWEST_NUMBERED and counts_up(table.top(j)):
-            raise ValueError(f"{name!r} may only number the rows: {choose}")
+def _weight_name(table: Table, columns: Sequence[int]) -> str | None:
+    return next(filter(_WEIGHT_NAME.fullmatch, (table.header[j] for j in columns)), None)
 
 
 def _label_column(table: Table, taken: Sequence[int]) -> int | None:

@@ -55,6 +55,19 @@ def test_a_curve_is_printed_written_drawn_and_saved(run):
     assert "<svg" in Path("c.svg").read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize(
+    ("options", "table"),
+    [("--matrix", "x,p,a,b\na,0.25,0,1\nb,0.75,1,0\n"), ("-d hamming", "x,p\na,0.25\nb,0.75\n")],
+)
+def test_a_column_of_probabilities_is_not_taken_for_data(run, options, table):
+    assert "--weights 'p'" in run(f"curve in.csv {options}", table, code=1).err
+
+
+def test_a_matrix_has_a_bound_and_letters_of_any_name(run):
+    point = run("curve in.csv --matrix --D 0.1 --bound --json", "x,p,n\np,0,1\nn,1,0\n")
+    assert [point["rate"], point["bound"]] == pytest.approx([1 - h2(0.1)] * 2)
+
+
 def test_a_named_distribution(run):
     point = run("curve --distribution 'norm(5, scale=2)' -D 1 --bound --json")
     assert [point["rate"], point["bound"]] == pytest.approx([1, 1], abs=1e-5)
