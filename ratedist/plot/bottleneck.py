@@ -11,12 +11,15 @@ from matplotlib.collections import LineCollection
 from ratedist.bottlenecks.curve import BottleneckCurve
 from ratedist.bottlenecks.solution import BottleneckSolution
 from ratedist.plot.style import COLOURS, GUIDE, SHADE, axes, legend, next_line, plain, require
+from ratedist.support.arrays import Floats
 from ratedist.support.units import nats_per
 
 if TYPE_CHECKING:
     from ratedist.bottlenecks.baseline import ShuffleBaseline
 
 _MAX_LABELS = 30
+_MAX_NAMED_ROWS = 12
+_NAME_SIZE = (0.5, 0.12)  # the room that a row's name takes, in units of the polygon's radius
 _MAX_LINKS = 5_000
 _FAINT = 0.02  # a row is not linked to a cluster that it goes to less often than this
 
@@ -60,12 +63,12 @@ def information_plane(
     if bounds:
         top, right = np.array([curve.table.information, curve.table.entropy]) / nats_per(curve.unit)
         outline = ([0, top, right, right], [0, top, top, 0])
-        ax.plot(*outline, ":", color=GUIDE, linewidth=1.2, label="bounds: I(X;Y) and H(X)")
+        ax.plot(*outline, ":", color=GUIDE, linewidth=1.2, label="bounds")
     ax.set_xlabel(f"complexity I(X;T) ({curve.unit})")
     ax.set_ylabel(f"relevance I(T;Y) ({curve.unit})")
     ax.set_xlim(left=0, auto=True)
     ax.set_ylim(bottom=0, auto=True)
-    legend(ax, loc="best")
+    legend(ax, loc="best", bbox_to_anchor=(0, 0, 0.95, 0.95))  # inside the bounds
     return ax
 
 
@@ -107,6 +110,8 @@ def simplex(solution: BottleneckSolution, *, ax: Axes | None = None) -> Axes:
         ax.add_collection(LineCollection(links, colors=GUIDE, linewidths=1.5 * shares[xs, ts]))
     sizes = 6 + 30 * table.weights / table.weights.max()
     ax.scatter(rows[:, 0], rows[:, 1], s=sizes, color=COLOURS[0], zorder=3, label="rows p(y|x)")
+    if len(rows) <= _MAX_NAMED_ROWS and table.row_labels != tuple(range(table.shape[0])):
+        _name_rows(ax, rows, [table.row_labels[i] for i in np.flatnonzero(table.used_rows)])
     ring = {"facecolors": "none", "edgecolors": COLOURS[1], "linewidths": 1.8, "zorder": 4}
     ax.scatter(clusters[:, 0], clusters[:, 1], s=90, marker="D", label="clusters p(y|t)", **ring)  # type: ignore[arg-type]
     ax.set(aspect="equal", xlim=(-1.4, 1.4), ylim=(min(corners[:, 1]) - 0.45, 1.2))
@@ -114,6 +119,19 @@ def simplex(solution: BottleneckSolution, *, ax: Axes | None = None) -> Axes:
     ax.set_axis_off()
     legend(ax, loc="lower center", ncols=2)
     return ax
+
+
+def _name_rows(ax: Axes, places: Floats, names: Sequence[Hashable]) -> None:
+    """Each name goes to the right of its row, or else to the left, or nowhere if both are taken."""
+    taken = np.empty((0, 2))
+    for place, name in zip(places, names, strict=True):
+        for side, align in (1, "left"), (-1, "right"):
+            centre = place + np.array([side * _NAME_SIZE[0] / 2, 0])
+            if not (np.abs(taken - centre) < _NAME_SIZE).all(axis=1).any():
+                x, y = place
+                ax.text(x + 0.11 * side, y, plain(name), ha=align, va="center", fontsize="small")
+                taken = np.vstack([taken, centre])
+                break
 
 
 def _mark_transitions(ax: Axes, curve: BottleneckCurve, colour: str) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cbook import normalize_kwargs
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
 from ratedist.coding.curve import Curve
 from ratedist.geometry.distortion import Distortion
@@ -33,6 +34,7 @@ BOUND_LABEL = "Shannon–Bregman bound"
 
 _MOST_MARKED_POINTS = 12  # with fewer, the line between them is only a guide
 _MOST_TRANSITIONS = 12  # more would hide the atoms
+_TRUNK = 1.4  # the ratio of slopes over which the code of rate 0 is drawn
 _SHORTFALLS = {"local": ("^", "not proven optimal"), "stopped": ("X", "stopped early")}
 _VERDICTS = {
     "agree": ("o", "cvxpy agrees"),
@@ -70,6 +72,8 @@ def curve(
     ordered = _by_distortion(curve)
     lower = lower_bound(ordered) if bound else None
     checked = _checked(curve, check)
+    if label is None and (bound or checked is not None):
+        label = "R(D)"  # A legend that named only the extras would seem to name the curve.
     ax = labelled(ax, distortion_label(curve), f"rate R ({curve.unit})")
     colour = _series(ax, ordered.distortions, ordered.rates, ordered.statuses, label, line)
     if lower is not None:
@@ -165,9 +169,15 @@ def bifurcation(
     ax.scatter(betas[real], places[real], areas[real], COLOURS[0], linewidth=0)
     if not real.all():
         ax.scatter(betas[~real], places[~real], areas[~real], "0.65", marker="_", label=STAND_INS)
+    if not (places % 1).any():
+        ax.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     _flag(ax, betas, places, statuses, _SHORTFALLS, color="k", mfc="none", ms=5)
     is_marked = max(sizes) <= _MOST_TRANSITIONS if transitions is None else transitions
     marked = _transitions_in_view(curve) if is_marked else np.empty(0)
+    if len(marked) and marked[0] <= betas.min() and curve.betas.min() == 0:
+        # The code at β = 0 holds up to the first transition, but 0 is not on a logarithmic axis.
+        trunk = atoms_of(curve[int(curve.betas.argmin())])[0][:, coordinate]
+        ax.hlines(trunk, marked[0] / _TRUNK, marked[0], COLOURS[0], linewidth=5)
     log_x(ax, np.r_[betas, marked])
     for beta in marked:
         ax.axvline(beta, color=GUIDE, linestyle=":", linewidth=0.8, zorder=0, label="transition")

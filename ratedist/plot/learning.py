@@ -54,8 +54,8 @@ def mixture(
         points.names = source.names
         _scatter(ax, points, weights, means)
     elif isinstance(fit, MixingLaw) and fit.observations.scales is not None:
-        ax.stem(means[:, 0], weights, basefmt=" ", label="mixing law")
-        ax.set(xlabel="mean of a component", ylabel="weight", ylim=(0, None))
+        ax.stem(means[:, 0], weights, basefmt=" ")
+        ax.set(xlabel="mean of a component", ylabel="weight in the mixing law", ylim=(0, None))
     else:
         _density(ax, source, family, weights, means)
     legend(ax)

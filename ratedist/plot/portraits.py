@@ -162,7 +162,8 @@ def _on_line(solutions: Sequence[Solution]) -> Panel:
     top = 1.05 * float(np.clip(tallest, peak, 1.6 * peak))
     height = "probability" if outline.shape == "stems" else "density"
     labels = ("Atoms on the source", coordinate_name(source, 0), height)
-    return Panel(*labels, limits, (-0.09 * top, top), [outline], frames)
+    is_whole = outline.shape == "stems" and not (outline.x % 1).any()
+    return Panel(*labels, limits, (-0.09 * top, top), [outline], frames, counts_letters=is_whole)
 
 
 def _outline(source: Source | Distribution) -> tuple[Mark, float]:
@@ -238,7 +239,7 @@ def _atoms_label(solution: Solution) -> str:
 
 def _mixture_label(solution: Solution) -> str:
     is_exact = isinstance(solution.measure, Divergence) and solution.measure.normaliser_is_exact
-    return "their mixture" if is_exact else "their mixture (approximate)"
+    return "mixture" if is_exact else "mixture (approximate)"
 
 
 @quiet

@@ -18,7 +18,7 @@ def test_the_information_plane_shows_curve_bounds_transitions_and_baseline():
     ax = curve.plot(baseline=rd.shuffle_baseline(curve, 2))
     lines = {line.get_label(): line.get_xydata() for line in ax.lines}
     assert lines["frontier"][:, 1] == pytest.approx(np.sort(curve.relevances))
-    assert lines["bounds: I(X;Y) and H(X)"][2] == pytest.approx([1, 0.5310044])
+    assert lines["bounds"][2] == pytest.approx([1, 0.5310044])
     assert lines["transitions"] == pytest.approx(np.zeros((1, 2)), abs=1e-3)
     assert "bits" in ax.get_xlabel()
 
@@ -36,3 +36,9 @@ def test_the_heat_map_and_the_simplex_show_the_solution_with_literal_labels():
 def test_another_kind_of_result_is_refused():
     with pytest.raises(TypeError, match="BottleneckCurve"):
         rd.plot.information_plane(rd.bottleneck(SYMMETRIC, beta=2))
+
+
+def test_the_simplex_names_rows_as_far_as_there_is_room():
+    table = rd.JointTable([[8, 1, 1]] * 3 + [[0, 0, 0], [1, 1, 8]], row_labels="abcde")
+    ax = rd.plot.simplex(rd.bottleneck(table, beta=5))
+    assert [text.get_text() for text in ax.texts[3:]] == ["a", "b", "e"]

@@ -29,6 +29,18 @@ def test_curve_is_drawn_in_order_with_its_bound_and_check():
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("distortion D (hamming)", "rate R (bits)")
 
 
+def test_a_legend_never_leaves_out_the_curve_itself():
+    curve = rd.curve(COIN, "hamming", n_points=3)
+    assert curve.plot().get_legend() is None
+    assert curve.plot(bound=True).get_legend().texts[0].get_text() == "R(D)"
+
+
+def test_letters_get_whole_ticks():
+    curve = rd.curve(COIN, "hamming", betas=[2, 3])
+    assert not (rd.plot.bifurcation(curve).get_yticks() % 1).any()
+    assert not (curve[0].plot().get_xticks() % 1).any()
+
+
 def test_curves_on_one_axes_differ_without_colour_and_leave_settings_alone():
     settings = dict(plt.rcParams)
     curve, ax = rd.curve(COIN, "hamming", n_points=3), None
@@ -73,6 +85,13 @@ def test_bifurcation_shows_the_pitchfork():
     np.testing.assert_allclose(atoms, np.tanh(betas * atoms), atol=1e-8)
     assert np.ptp(atoms) > 1
     assert drawn(ax, "transition")[0][0] == pytest.approx(1)
+
+
+def test_bifurcation_starts_from_the_mean():
+    ax = rd.plot.bifurcation(rd.curve(rd.Source([1, 3]), "half-squared", betas=[0, 2]))
+    ((start, end),) = ax.collections[1].get_segments()
+    assert start[0] < end[0]
+    np.testing.assert_allclose(end, [1, 2])  # 1/variance, and the mean
 
 
 def test_bound_marks_a_finite_alphabet():
