@@ -34,7 +34,8 @@ def _losses(table: Floats, columns: Integers, values: Floats, own: int, scratch:
         y, value = np.uint64(columns[i]), values[i]
         for t in range(k):
             scratch[np.uint64(i * k + t)] = table[y, 0, t] + value
-        scratch[np.uint64(i * k + own)] = max(table[y, 0, np.uint64(own)] - value, 0.0)
+        if own >= 0:
+            scratch[np.uint64(i * k + own)] = max(table[y, 0, np.uint64(own)] - value, 0.0)
     for cell in range(n * k):
         scratch[cell] = _x_log_x(scratch[cell])
     costs = np.zeros(k)
@@ -42,7 +43,8 @@ def _losses(table: Floats, columns: Integers, values: Floats, own: int, scratch:
         y, sign = np.uint64(columns[i]), 1.0 if i == n - 1 else -1.0
         for t in range(k):
             costs[t] += sign * (scratch[np.uint64(i * k + t)] + table[y, 1, t])
-    costs[own] = -costs[own]
+    if own >= 0:
+        costs[own] = -costs[own]
     return costs
 
 
@@ -60,4 +62,4 @@ def _substitute(plain: Any, loops: Any) -> None:
 
 _substitute(sweeps.losses, _losses)
 _substitute(sweeps.shift, _shift)
-sweep = compiled(sweeps.sweep)
+sweep, choose = compiled(sweeps.sweep), compiled(sweeps.choose)

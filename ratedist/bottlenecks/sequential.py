@@ -1,6 +1,7 @@
 """The sequential bottleneck of Slonim, Friedman and Tishby: hard clusters of sparse counts."""
 
 from functools import partial
+from types import ModuleType
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -27,6 +28,7 @@ from ratedist.support.units import nats_per
 MAX_TABLE = 2**27  # clusters × columns: 1 GB
 
 _COMPILED_ROWS = 300  # with fewer, loading the compiler takes longer than the fit
+_BATCH = 10_000  # rows predicted between updates of the progress bar
 _SPARE = 0.5  # extra clusters at the start, as a share of those asked for
 _MAX_SPARE = 30
 _SPARE_SWEEPS = 3
@@ -103,6 +105,7 @@ class SequentialBottleneck(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             n_starts=self.n_init,
             n_jobs=self.n_jobs,
         )
+        self._table = with_terms(best.table)
         self.marginal_ = best.table[-1]
         self.cluster_centers_ = (best.table[:-1] / self.marginal_).T
         self.labels_ = self._with_empty_rows(best.labels, filled)
@@ -116,13 +119,14 @@ class SequentialBottleneck(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Integers:
         """The cluster that each row would join with the least loss of relevance."""
         joint, filled = self._weighted_rows(X, reset=False)
-        table = with_terms(np.vstack([self.cluster_centers_.T * self.marginal_, self.marginal_]))
-        values, unused = joint.data / self._total, np.empty(0)
-        labels = [
-            sweeps.losses(table, joint.indices[start:end], values[start:end], -1, unused).argmin()
-            for start, end in zip(joint.indptr[:-1], track(joint.indptr[1:], "rows"), strict=True)
-        ]
-        return self._with_empty_rows(np.array(labels), filled)
+        joint.data /= self._total
+        rows, labels = _rows(joint), np.empty(joint.shape[0], dtype=np.intp)
+        choose, longest = _loops(len(labels)).choose, np.diff(rows.indptr).max(initial=0)
+        scratch = np.empty(longest * len(self.marginal_))
+        for start in track(range(0, len(labels), _BATCH), "batches"):
+            batch = rows._replace(indptr=rows.indptr[start:])
+            choose(batch, self._table, labels[start : start + _BATCH], scratch)
+        return self._with_empty_rows(labels, filled)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -181,11 +185,7 @@ def _run(joint: Any, k: int, max_iter: int, tol: float, rng: np.random.Generator
 def _swept(
     joint: Any, labels: Integers, max_iter: int, tol: float, rng: np.random.Generator
 ) -> _Run:
-    n = len(labels)
-    sweep = sweeps.sweep
-    if n >= _COMPILED_ROWS:
-        from ratedist.bottlenecks.compiled_sweeps import sweep
-    rows = Rows(joint.indptr.astype(np.int64), joint.indices.astype(np.int32), joint.data)
+    n, sweep, rows = len(labels), _loops(len(labels)).sweep, _rows(joint)
     state = labels, np.bincount(labels), with_terms(_table(joint, labels)), (leads := np.zeros(n))
     for n_iter in track(range(1, max_iter + 1), "sweeps"):
         n_moved = sweep(rows, rng.permutation(n), *state)
@@ -196,6 +196,20 @@ def _swept(
             for _ in range(_REVISITS):
                 sweep(rows, rng.permutation(wavering), *state)
     return _Run(labels, _table(joint, labels), max_iter, False)
+
+
+def _loops(n_rows: int) -> ModuleType:
+    """The inner loops that are quickest for this many rows."""
+    if n_rows < _COMPILED_ROWS:
+        return sweeps
+    from ratedist.bottlenecks import compiled_sweeps
+
+    return compiled_sweeps
+
+
+def _rows(joint: Any) -> Rows:
+    columns = joint.indices.astype(np.int32, copy=False)
+    return Rows(joint.indptr.astype(np.int64), columns, joint.data)
 
 
 def _table(joint: Any, labels: Integers) -> Floats:

@@ -71,6 +71,16 @@ def sweep(
     return n_moved
 
 
+def choose(rows: Rows, table: Floats, labels: Integers, scratch: Floats) -> None:
+    """Give each row the cluster that it would join with the least loss."""
+    for x in range(len(labels)):
+        span = slice(rows.indptr[x], rows.indptr[x + 1])
+        costs, best = losses(table, rows.columns[span], rows.values[span], -1, scratch), 0
+        for t in range(len(costs)):
+            best = t if costs[t] < costs[best] else best
+        labels[x] = best
+
+
 def shift(table: Floats, cluster: int, columns: Integers, values: Floats, sign: float) -> None:
     """Add a row to a cluster, or take it out."""
     cells = np.maximum(table[columns, 0, cluster] + sign * values, 0.0)

@@ -50,6 +50,8 @@ class Interval(Domain):
         return np.full(d, float(self.low)), np.full(d, float(self.high))
 
     def check(self, points: Floats, name: str, owner: str) -> None:
+        if self == REAL:
+            return
         if self.closed:
             outside = (points < self.low) | (points > self.high)
         else:

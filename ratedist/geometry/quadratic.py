@@ -35,6 +35,19 @@ class Squared(Separable):
     def terms(self, x: Floats, y: Floats) -> Floats:
         return self.value(x - y)
 
+    @quiet
+    def generator(self, x: Floats) -> Floats:
+        squares: Floats = np.einsum("...j,...j->...", x, x)
+        return self.factor * squares
+
+    @quiet
+    def between(self, x: Floats, y: Floats) -> Floats:
+        return self.generator(x - y)
+
+    @quiet
+    def natural(self, Y: Floats, anchor: Floats) -> Floats:
+        return self.slope_change(Y, anchor)
+
     def slope_change(self, y: Floats, anchor: Floats) -> Floats:
         return self.slope(y - anchor)
 
@@ -46,6 +59,9 @@ class Squared(Separable):
 
     def log_factor(self, x: Floats, gamma: float) -> Floats:
         return np.full(x.shape, np.log(self.factor * gamma / math.pi) / 2)
+
+    def log_normaliser(self, X: Floats, gamma: float) -> Floats:
+        return X.shape[-1] * self.log_factor(X[..., 0], gamma)
 
 
 class HalfSquared(Squared):

@@ -67,7 +67,7 @@ def mixture_to_code(
             reason,
         )
         beta *= float(seen.scales[0])
-    logs = np.concatenate([part for _, part in posteriors(seen, family.divergence, weights, means)])
+    logs = posteriors(lambda _, logs: logs, seen, family.divergence, weights, means)
     impossible = np.isneginf(logs) & (source.weights > 0)
     refuse(impossible, logs, "the log-likelihood of data", "no component can give this row")
     setting = pose(

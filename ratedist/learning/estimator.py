@@ -3,7 +3,7 @@
 import functools
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,12 +11,17 @@ from scipy import sparse
 from sklearn import exceptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ratedist.geometry.remainders import quiet
+from ratedist.sources.points import Source
 from ratedist.support import errors
-from ratedist.support.arguments import as_count, as_floats, as_weights
+from ratedist.support.arguments import as_count, as_floats, as_weights, limit_size
 from ratedist.support.arrays import Floats
 from ratedist.support.parallel import parallel_stream
 from ratedist.support.progress import track
 
+_MAX_STARTS = 10**5
+
+Start = TypeVar("Start")
 Fit = TypeVar("Fit")
 
 
@@ -30,38 +35,71 @@ def warn(message: str, stacklevel: int = 3) -> None:
 
 
 def checked_data(estimator: Any, X: Any, *, reset: bool, keep_float32: bool = False) -> Any:
-    """``X`` as a finite C-ordered array or a CSR array. It may share the caller's memory.
+    """`as_table`, with finite values."""
+    X = as_table(estimator, X, reset=reset, keep_float32=keep_float32)
+    checked_norm(X)
+    return X
+
+
+def as_table(estimator: Any, X: Any, *, reset: bool, keep_float32: bool = False) -> Any:
+    """``X`` as a C-ordered array or a CSR array. It may share the caller's memory.
 
     ``reset`` records the columns, as in ``fit``; otherwise the estimator must be fitted and the
     columns must be those recorded.
     """
+    dtypes = [np.float64, np.float32] if keep_float32 else [np.float64]
+    if reset or not _is_as_fitted(estimator, X, dtypes):
+        X = _validated(estimator, X, reset, dtypes)
+    if sparse.issparse(X):
+        tidy = X.has_canonical_format and (X.data != 0).all()
+        X = sparse.csr_array(X, copy=not tidy)
+        if not tidy:
+            X.sum_duplicates()
+            X.eliminate_zeros()
+    return X
+
+
+def _is_as_fitted(estimator: Any, X: Any, dtypes: list[Any]) -> bool:
+    """Whether scikit-learn's checks, which outlast a small prediction, have nothing to do."""
+    return (
+        (X.flags.c_contiguous if type(X) is np.ndarray else getattr(X, "format", None) == "csr")
+        and X.dtype in dtypes
+        and X.shape[0:1] > (0,)
+        and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
+        and not hasattr(estimator, "feature_names_in_")
+    )
+
+
+def _validated(estimator: Any, X: Any, reset: bool, dtypes: list[Any]) -> Any:
     if not reset:
         check_is_fitted(estimator)
+    if isinstance(X, Source):
+        raise TypeError("X must be a table, not a Source: pass its rows, with sample_weight=")
     if np.ma.is_masked(X):
         raise ValueError("X has masked entries; remove or fill them")
-    X = validate_data(
+    return validate_data(
         estimator,
         X,
         reset=reset,
         accept_sparse="csr",
-        dtype=[np.float64, np.float32] if keep_float32 else np.float64,
+        dtype=dtypes,
         order="C",
-        ensure_all_finite=False,  # the check below names the row
+        ensure_all_finite=False,  # ours names the row
     )
+
+
+@quiet
+def checked_norm(X: Any) -> float:
+    """The root of the sum of squares, in the one pass that rules out NaN and infinity."""
+    values = X.ravel() if isinstance(X, np.ndarray) else X.data
+    norm = math.sqrt(values @ values)
+    if math.isfinite(norm):
+        return norm
     if sparse.issparse(X):
-        X = sparse.csr_array(X, copy=True)
-        X.sum_duplicates()
-        X.eliminate_zeros()
-        refuse_entries(X, ~np.isfinite(X.data), "values must be finite")
-    elif not _has_finite_square(X):
+        refuse_entries(X, ~np.isfinite(values), "values must be finite")
+    else:
         as_floats(X, "X")
-    return X
-
-
-def _has_finite_square(X: Floats) -> bool:
-    """One quick pass that rules out NaN and infinity."""
-    with np.errstate(all="ignore"):
-        return bool(np.isfinite(X.ravel() @ X.ravel()))
+    return math.inf
 
 
 def refuse_entries(X: Any, bad: Any, reason: str) -> None:
@@ -101,24 +139,28 @@ def generator(random_state: object) -> np.random.Generator:
     return np.random.default_rng(seed)
 
 
+def streams(n_init: object, random_state: object) -> list[np.random.Generator]:
+    """A stream for each start, so that the result does not depend on where the starts run."""
+    count = as_count(n_init, "n_init")
+    limit_size((count,), "the list of starts", "lower n_init", _MAX_STARTS)
+    seeds = generator(random_state).integers(2**63, size=count)
+    return [np.random.default_rng(seed) for seed in seeds]
+
+
 def best_of(
-    run: Callable[[np.random.Generator], Fit],
+    run: Callable[[Start], Fit],
     loss: Callable[[Fit], float],
+    starts: Iterable[Start],
     *,
-    n_init: object,
-    random_state: object,
+    n_starts: int,
     n_jobs: int | None,
 ) -> Fit:
-    """The first fit of least loss among ``n_init`` runs.
-
-    Each run has its own stream, so the result does not depend on ``n_jobs``.
-    """
-    seeds = generator(random_state).integers(2**63, size=as_count(n_init, "n_init"))
-    fits = parallel_stream(run, map(np.random.default_rng, seeds), n_jobs)
+    """The first fit of least loss among the runs from ``starts``."""
+    fits = parallel_stream(run, starts, n_jobs)
 
     def better(kept: Fit, fit: Fit) -> Fit:
         # Runs that reach one answer under different labels differ by rounding alone.
         old, new = loss(kept), loss(fit)
         return fit if new < old and not math.isclose(new, old, rel_tol=1e-12) else kept
 
-    return functools.reduce(better, track(fits, "starts", total=len(seeds)))
+    return functools.reduce(better, track(fits, "starts", total=n_starts))

@@ -15,19 +15,29 @@ from sklearn.base import (
 
 from ratedist.geometry import registry
 from ratedist.geometry.divergence import Divergence
-from ratedist.learning.estimator import best_of, checked_data, checked_size, checked_weights, warn
+from ratedist.geometry.remainders import times
+from ratedist.learning.estimator import (
+    as_table,
+    best_of,
+    checked_data,
+    checked_size,
+    checked_weights,
+    streams,
+    warn,
+)
 from ratedist.learning.zeros import Reading, read_points, silence_levels
+from ratedist.solvers.direct import over_distortions
 from ratedist.solvers.hard.cells import Cells, Sample
 from ratedist.solvers.hard.lloyd import (
     Clustering,
     descend,
     inertia_at,
     lloyd,
-    new_cells,
     split_centres,
 )
+from ratedist.solvers.hard.nearest import Centres
 from ratedist.solvers.seeding import seed_centres
-from ratedist.support.arguments import as_choice, as_count, as_floats, as_number
+from ratedist.support.arguments import as_choice, as_count, as_floats, as_number, limit_size
 from ratedist.support.arrays import Floats, Integers
 
 STARTS = ("k-means++", "random", "split")
@@ -104,8 +114,8 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         sample = self._counted(reading, weights)
         best = self._best_clustering(sample, k)
 
-        self._interior, self._centres = sample.interior, best.centres
-        self.cluster_centers_ = best.centres.astype(X.dtype)
+        self._interior = sample.interior
+        self._keep(best.centres, sample.frame[0], X.dtype)
         unit = weights[~reading.blank].max()
         self.cluster_weights_, self.history_ = best.masses * unit, best.history * unit
         self.inertia_, self.n_iter_ = float(self.history_[-1]), len(best.history)
@@ -124,36 +134,39 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         """
         if not hasattr(self, "cluster_centers_"):
             return self.fit(X, sample_weight=sample_weight)
-        reading = self._read(checked_data(self, X, reset=False, keep_float32=True))
+        reading = self._read(self._table(X))
         weights = checked_weights(sample_weight, len(reading.blank))
         if weights[~reading.blank].any():
             cells = self._assigned(self._counted(reading, weights))
             added = cells.masses * weights[~reading.blank].max()
             self.cluster_weights_ = self.cluster_weights_ + added
             shares = (added / np.where(added > 0, self.cluster_weights_, 1))[:, None]
-            self._centres = (1 - shares) * self._centres + shares * cells.means(self._centres)
-            self.cluster_centers_ = self._centres.astype(self.cluster_centers_.dtype)
+            centres = (1 - shares) * self._centres + shares * cells.means(self._centres)
+            self._keep(centres, self._nearest.anchor, self.cluster_centers_.dtype)
         self.labels_, self.inertia_ = self._labels(reading), self._inertia(reading, weights)
         self.history_, self.n_iter_ = np.append(self.history_, self.inertia_), self.n_iter_ + 1
         return self
 
     def predict(self, X: Any) -> Integers:
         """The nearest centre to each row."""
-        return self._labels(self._read(checked_data(self, X, reset=False, keep_float32=True)))
+        return self._labels(self._read(self._table(X)))
 
     def transform(self, X: Any) -> Floats:
         """d(row, centre), of shape (n_samples, n_clusters). Squared error is not rooted."""
-        X = checked_data(self, X, reset=False, keep_float32=True)
-        cloud = self._unweighted(self._read(X)).cloud
-        distortions = np.empty((X.shape[0], len(self._centres)), dtype=X.dtype)
-        for block, values in cloud.stream(self._interior.clip(self._centres)):
-            with np.errstate(over="ignore"):  # beyond float32's range
-                distortions[block] = values.T
-        return distortions
+        X = self._table(X)
+        distortions = np.empty((len(self._centres), X.shape[0]), dtype=X.dtype)
+        points = self._read(X).points
+        over_distortions(
+            lambda block, values: np.copyto(distortions[:, block], values),
+            points,
+            self._nearest.places,
+            self.divergence_,
+        )
+        return distortions.T
 
     def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """Minus the objective on ``X``: larger is better."""
-        reading = self._read(checked_data(self, X, reset=False, keep_float32=True))
+        reading = self._read(self._table(X))
         return -self._inertia(reading, checked_weights(sample_weight, len(reading.blank)))
 
     def __sklearn_tags__(self) -> Any:
@@ -164,12 +177,16 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
 
     def _checked_size(self, X: Any) -> int:
         k = checked_size(self.n_clusters, "n_clusters", X.shape[0])
-        if k * X.shape[1] > MAX_CENTRE_ENTRIES:
-            raise ValueError(
-                f"{k:,} centres of {X.shape[1]:,} columns are more than the limit of "
-                f"{MAX_CENTRE_ENTRIES:,} entries: lower n_clusters or drop rare columns"
-            )
+        advice = "lower n_clusters or drop rare columns"
+        limit_size((k, X.shape[1]), "the centres", advice, MAX_CENTRE_ENTRIES)
         return k
+
+    def _table(self, X: Any) -> Any:
+        return as_table(self, X, reset=False, keep_float32=True)
+
+    def _keep(self, centres: Floats, anchor: Floats, dtype: Any) -> None:
+        self._centres, self.cluster_centers_ = centres, centres.astype(dtype)
+        self._nearest = Centres(self._interior.clip(centres), self.divergence_, anchor)
 
     def _read(self, X: Any) -> Reading:
         return read_points(X, self.divergence_, self._silence, any_scale=self._rows_have_any_scale)
@@ -183,24 +200,31 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
             raise ValueError("every row of X that has a weight is all zero: give some counts")
         return Sample(reading.points[counted], weights[counted], self.divergence_)
 
-    def _unweighted(self, reading: Reading) -> Sample:
-        return Sample(reading.points, np.ones(len(reading.blank)), self.divergence_, reading.extent)
-
     def _assigned(self, sample: Sample) -> Cells:
-        cells = new_cells(sample, len(self._centres))
-        cells.assign(self._interior.clip(self._centres))
+        cells = Cells(sample, len(self._centres))
+        cells.assign(self._nearest.places)
         return cells
 
     def _labels(self, reading: Reading) -> Integers:
-        labels = self._assigned(self._unweighted(reading)).labels
+        labels = self._nearest.nearest(reading.points)
         labels[reading.blank] = self.cluster_weights_.argmax()
         return labels
 
     def _inertia(self, reading: Reading, weights: Floats) -> float:
-        if not weights[~reading.blank].any():
+        if reading.blank.any():
+            weights = np.where(reading.blank, 0.0, weights)
+        if np.array_equal(self._nearest.places, self._centres):
+            parts = over_distortions(
+                lambda block, values: times(weights[block], values.min(axis=0)).sum(),
+                reading.points,
+                self._centres,
+                self.divergence_,
+            )
+            return float(sum(parts))
+        if not weights.any():
             return 0.0
         inertia = inertia_at(self._assigned(self._counted(reading, weights)), self._centres)
-        return inertia * float(weights[~reading.blank].max())
+        return inertia * float(weights.max())
 
     def _best_clustering(self, sample: Sample, k: int) -> Clustering:
         n_init = as_count(self.n_init, "n_init")
@@ -210,11 +234,13 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         if as_choice(self.init, "init", STARTS) == "split":
             centres = split_centres(sample, k, max_iter=max_iter, tol=tol)
             return descend(sample, centres, max_iter=max_iter, tol=tol)
+        rngs = streams(n_init, self.random_state)
+        seeds = seed_centres(sample.cloud, k, rngs, spread=self.init == "k-means++")
         return best_of(
-            partial(_seeded_run, sample, k, self.init == "k-means++", max_iter, tol),
+            partial(descend, sample, max_iter=max_iter, tol=tol),
             attrgetter("inertia"),
-            n_init=n_init,
-            random_state=self.random_state,
+            (centres[np.arange(k) % len(centres)] for centres in seeds),
+            n_starts=n_init,
             n_jobs=self.n_jobs,
         )
 
@@ -230,10 +256,3 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         except ValueError as error:
             raise ValueError(f"init, read as X is, has a fault: {error}") from None
         return np.asarray(reading.points)
-
-
-def _seeded_run(
-    sample: Sample, k: int, spread: bool, max_iter: int, tol: float, rng: np.random.Generator
-) -> Clustering:
-    seeds = seed_centres(sample.cloud, k, rng, spread=spread)
-    return descend(sample, seeds[np.arange(k) % len(seeds)], max_iter=max_iter, tol=tol)

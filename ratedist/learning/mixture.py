@@ -1,7 +1,7 @@
 """Mixtures of one exponential family, fitted by EM."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from ratedist.geometry import families, registry
 from ratedist.geometry.counts import Counts
 from ratedist.geometry.divergence import Divergence
 from ratedist.geometry.families import Gaussian
-from ratedist.geometry.family import Family
+from ratedist.geometry.family import Family, Observations
 from ratedist.geometry.remainders import times
 from ratedist.geometry.tilted import Tilted
 from ratedist.learning import starts
@@ -24,12 +24,23 @@ from ratedist.learning.estimator import (
     checked_size,
     checked_weights,
     generator,
+    streams,
     warn,
 )
-from ratedist.learning.observations import cloud_of, informative, observe, posteriors
+from ratedist.learning.observations import Kept, cloud_of, informative, observe, posteriors
+from ratedist.solvers.assignment import quiet_log
 from ratedist.solvers.cloud import Cloud
 from ratedist.solvers.em import Fit, greatest_beta
-from ratedist.support.arguments import as_choice, as_count, as_number, as_points, normalised
+from ratedist.solvers.hard.nearest import Centres
+from ratedist.solvers.seeding import seed_centres
+from ratedist.support.arguments import (
+    as_choice,
+    as_count,
+    as_number,
+    as_points,
+    limit_size,
+    normalised,
+)
 from ratedist.support.arrays import Floats, Integers
 
 STARTS = ("k-means++", "anneal")
@@ -113,11 +124,11 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         """Fit to the rows of ``X``; counts may be sparse. A weight acts as repeated rows do."""
         X = checked_data(self, X, reset=True)
         weights = checked_weights(sample_weight, X.shape[0])
-        family = self._family()
+        family, k = self._family(), self._size(X)
         fits_variance = family == Gaussian()
         seen = observe(Gaussian(1.0) if fits_variance else family, X)
         cloud = cloud_of(seen, weights, family.divergence)
-        best = self._best_fit(cloud, None if fits_variance else seen.beta, self._size(X))
+        best = self._best_fit(cloud, None if fits_variance else seen.beta, k)
 
         self.family_ = Gaussian(1 / best.beta) if fits_variance else family
         order = np.lexsort(best.atoms.T[::-1]) if isinstance(self.init, str) else slice(None)
@@ -145,15 +156,22 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Integers:
         """The likeliest component of each row."""
-        return np.concatenate([posterior.argmax(axis=1) for posterior, _ in self._posteriors(X)])
+        seen, divergence = self._observed(X), self.family_.divergence
+        if seen.scales is not None or not np.isfinite(divergence.gradient(self.means_)).all():
+            return self._posteriors(seen, lambda shares, _: shares.argmax(axis=0))
+        penalties, anchor = -quiet_log(self.weights_) / seen.beta, self.weights_ @ self.means_
+        centres = Centres(self.means_, divergence, anchor, penalties)
+        return centres.nearest(seen.points).astype(np.intp)
 
     def predict_proba(self, X: Any) -> Floats:
         """P(component | row), of shape (n_samples, n_components)."""
-        return np.vstack([posterior for posterior, _ in self._posteriors(X)])
+        n_rows = checked_data(self, X, reset=False).shape[0]
+        limit_size((n_rows, len(self.weights_)), "the result", "pass X a block of rows at a time")
+        return np.transpose(self._posteriors(self._observed(X), lambda shares, _: shares))
 
     def score_samples(self, X: Any) -> Floats:
         """The log-likelihood of each row, in nats."""
-        return np.concatenate([logs for _, logs in self._posteriors(X)])
+        return self._posteriors(self._observed(X), lambda _, logs: logs)
 
     def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """The mean log-likelihood, in nats."""
@@ -172,8 +190,9 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     def sample(self, n_samples: int = 1) -> tuple[Floats, Integers]:
         """Random rows, and the component of each. Multinomial rows have the data's mean total."""
         check_is_fitted(self)
-        rng = generator(self.random_state)
-        labels = rng.choice(len(self.weights_), as_count(n_samples, "n_samples"), p=self.weights_)
+        rng, count = generator(self.random_state), as_count(n_samples, "n_samples")
+        limit_size((count, self.means_.shape[1]), "the sample", "draw fewer n_samples at a time")
+        labels = rng.choice(len(self.weights_), count, p=self.weights_)
         slope = self.family_.beta * getattr(self, "_trials", 1)
         return self.family_.draw(self.means_[labels], slope, rng), labels
 
@@ -202,11 +221,8 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
 
     def _size(self, X: Any) -> int:
         k = checked_size(self.n_components, "n_components", X.shape[0])
-        if k * X.shape[1] > MAX_MEAN_ENTRIES:
-            raise ValueError(
-                f"{k:,} means of {X.shape[1]:,} columns are more than the limit of "
-                f"{MAX_MEAN_ENTRIES:,} entries: lower n_components or drop rare columns"
-            )
+        advice = "lower n_components or drop rare columns"
+        limit_size((k, X.shape[1]), "means_", advice, MAX_MEAN_ENTRIES)
         return k
 
     def _best_fit(self, cloud: Cloud, beta: float | None, k: int) -> Fit:
@@ -220,11 +236,12 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         if as_choice(self.init, "init", STARTS) == "anneal":
             trial = starts.from_means(cloud, beta, starts.annealed(cloud, beta, k), *stop)
         else:
+            rngs = streams(n_init if k > 1 else 1, self.random_state)
             trial = best_of(
                 partial(starts.from_seeds, cloud, beta, k, *stop),
                 lambda fit: round(fit.objectives[-1], 10),  # so that rounding settles no tie
-                n_init=n_init if k > 1 else 1,
-                random_state=self.random_state,
+                seed_centres(cloud, k, rngs),
+                n_starts=len(rngs),
                 n_jobs=self.n_jobs,
             )
         return starts.finished(cloud, trial, tol=tol, max_steps=max_iter, fit_beta=beta is None)
@@ -243,10 +260,12 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
             )
         return means
 
-    def _posteriors(self, X: Any) -> Iterator[tuple[Floats, Floats]]:
+    def _observed(self, X: Any) -> Observations:
         X = checked_data(self, X, reset=False)
-        seen = observe(self.family_, X)
-        return posteriors(seen, self.family_.divergence, self.weights_, self.means_)
+        return observe(self.family_, X)
+
+    def _posteriors(self, seen: Observations, keep: Callable[[Floats, Floats], Kept]) -> Kept:
+        return posteriors(keep, seen, self.family_.divergence, self.weights_, self.means_)
 
     def _mean_and_count(self, X: Any, sample_weight: ArrayLike | None) -> tuple[float, float]:
         logs = self.score_samples(X)

@@ -60,8 +60,8 @@ class MixingLaw:
         atoms = self.atoms.reshape(len(self.weights), -1)
         shape = len(self.observations.log_base), len(atoms)
         limit_size(shape, "the posterior", "pass the distinct observations with their counts")
-        blocks = posteriors(self.observations, self.family.divergence, self.weights, atoms)
-        return np.vstack([block for block, _ in blocks])
+        seen, divergence = self.observations, self.family.divergence
+        return posteriors(lambda shares, _: shares, seen, divergence, self.weights, atoms).T
 
     @property
     def posterior_means(self) -> Floats:

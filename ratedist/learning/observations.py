@@ -1,7 +1,7 @@
 """Data as a family sees it, and what a given mixture says about each observation."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -9,9 +9,13 @@ from scipy import sparse
 from ratedist.geometry.counts import Counts
 from ratedist.geometry.divergence import Divergence
 from ratedist.geometry.family import Family, Observations
+from ratedist.solvers.assignment import quiet_log, soft_assign
 from ratedist.solvers.cloud import Cloud
+from ratedist.solvers.direct import exact_distortions, over_distortions
 from ratedist.support.arguments import normalised
-from ratedist.support.arrays import Booleans, Floats
+from ratedist.support.arrays import Booleans, Floats, Integers
+
+Kept = TypeVar("Kept", Floats, Integers)
 
 _BLOCK = 2**20  # entries of a sparse table that are dense at any one time
 _INWARD = 1e-9
@@ -53,33 +57,37 @@ def cloud_of(seen: Observations, weights: Floats, divergence: Divergence) -> Clo
 
 
 def posteriors(
-    seen: Observations, divergence: Divergence, weights: Floats, atoms: Floats
-) -> Iterator[tuple[Floats, Floats]]:
-    """Block by block: the posterior, of shape (rows, k), and the log-density of each row.
+    keep: Callable[[Floats, Floats], Kept],
+    seen: Observations,
+    divergence: Divergence,
+    weights: Floats,
+    atoms: Floats,
+) -> Kept:
+    """``keep(posterior, log-density)`` for blocks of shape (k, rows), joined along the last axis.
 
     A row that every atom rules out has density 0, and its posterior is the limit as the atoms
     move in from the domain's edge.
     """
-    inward = atoms + _INWARD * (divergence.domain.centre(atoms.shape[1]) - atoms)
-    length = max(256, 4 * _BLOCK // len(atoms))
-    for start in range(0, len(seen.log_base), length):
-        rows = slice(start, start + length)
-        points = seen.points[rows]
-        scales = np.ones(points.shape[0]) if seen.scales is None else seen.scales[rows]
-        posterior, log_z = _assign(points, seen.beta, scales, divergence, weights, atoms)
-        lost = np.isneginf(log_z)
-        if lost.any():
-            posterior[lost] = _assign(
-                points[lost], seen.beta, scales[lost], divergence, weights, inward
-            )[0]
-        posterior[scales == 0], log_z[scales == 0] = weights, 0.0
-        yield posterior, log_z + seen.log_base[rows]
+    log_weights = quiet_log(weights)[:, None]
 
+    def assign(distortions: Floats, rows: Any) -> tuple[Floats, Floats]:
+        scales = np.ones(1) if seen.scales is None else seen.scales[rows]
+        if not scales.all():
+            distortions[:, scales == 0] = 0.0  # or 0·∞ would spoil the whole block
+        distortions *= -seen.beta * scales
+        distortions += log_weights
+        posterior, log_z = soft_assign(distortions)
+        if not scales.all():  # a row of no trials says nothing
+            posterior[:, scales == 0], log_z[scales == 0] = weights[:, None], 0.0
+        return posterior, log_z
 
-def _assign(
-    points: Any, beta: float, scales: Floats, divergence: Divergence, weights: Floats, atoms: Floats
-) -> tuple[Floats, Floats]:
-    n = points.shape[0]
-    cloud = Cloud(points, np.full(n, 1 / n), divergence, np.where(scales > 0, scales, 1.0))
-    _, blocks, logs = zip(*cloud.posteriors(beta, weights, atoms), strict=True)
-    return np.hstack(blocks).T, np.concatenate(logs)
+    def use(block: slice, distortions: Floats) -> Kept:
+        posterior, log_z = assign(distortions, block)
+        if len(lost := np.flatnonzero(log_z == -np.inf)):
+            inward = atoms + _INWARD * (divergence.domain.centre(atoms.shape[1]) - atoms)
+            rows = block.start + lost
+            limits = exact_distortions(seen.points[rows], inward, divergence)
+            posterior[:, lost] = assign(limits, rows)[0]
+        return keep(posterior, log_z + seen.log_base[block])
+
+    return np.concatenate(over_distortions(use, seen.points, atoms, divergence), axis=-1)

@@ -7,7 +7,6 @@ from ratedist.solvers.cloud import Cloud
 from ratedist.solvers.em import Fit, fit_atoms, greatest_beta, likeliest_beta, one_fewer
 from ratedist.solvers.free.merging import merge_close
 from ratedist.solvers.free.peaks import log_gradient
-from ratedist.solvers.seeding import seed_centres
 from ratedist.support.arrays import Floats
 
 _COOLING = 1.3  # the factor on β from one stage to the next
@@ -31,14 +30,13 @@ def from_means(cloud: Cloud, beta: float | None, atoms: Floats, tol: float, max_
 
 
 def from_seeds(
-    cloud: Cloud, beta: float | None, k: int, tol: float, max_steps: int, rng: np.random.Generator
+    cloud: Cloud, beta: float | None, k: int, tol: float, max_steps: int, seeds: Floats
 ) -> Fit:
     """EM from Bregman k-means++ seeds.
 
     Rows of many counts are assigned almost for certain, so EM would freeze near its seeds. For
     them it is also tried after a few steps at gentler slopes.
     """
-    seeds = seed_centres(cloud, k, rng)
     atoms = np.clip(seeds[np.arange(k) % len(seeds)], *cloud.inside)
     plain = from_means(cloud, beta, atoms, tol, max_steps)
     if beta is None or cloud.scales is None or cloud.pull.sum() < 4:

@@ -6,8 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from ratedist.geometry.divergence import Divergence
-from ratedist.learning.estimator import refuse_entries
-from ratedist.solvers.hard.cells import Box, bounding_box
+from ratedist.geometry.domain import REAL
+from ratedist.geometry.separable import Separable
+from ratedist.learning.estimator import checked_norm, refuse_entries
+from ratedist.solvers.extent import Box, bounding_box
 from ratedist.support.arguments import refuse
 from ratedist.support.arrays import Booleans, Floats
 
@@ -19,7 +21,7 @@ class Reading(NamedTuple):
     """A table's rows as points that have passed the divergence's check."""
 
     points: Any
-    extent: Box
+    extent: Box | None  # if the check needed it
     blank: Booleans  # rows of no counts, which say nothing about their proportions
 
 
@@ -49,6 +51,12 @@ def read_points(X: Any, divergence: Divergence, silence: Floats, *, any_scale: b
     """
     n, d = X.shape
     blank = np.zeros(n, dtype=bool)
+    norm = checked_norm(X)
+    if divergence.domain == REAL and isinstance(divergence, Separable):
+        # A convex generator that is finite at ±norm is so at every entry.
+        with np.errstate(all="ignore"):
+            if np.isfinite(divergence.value(np.array([-norm, norm]))).all():
+                return Reading(X, None, blank)
     if silence.any():
         X = _filled(X)
     extent = bounding_box(X)

@@ -1,41 +1,120 @@
 """Bregman k-means++: first centres that are far from one another."""
 
 import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+from ratedist.geometry.remainders import quiet
+from ratedist.geometry.separable import Separable
 from ratedist.solvers.cloud import Cloud
 from ratedist.support.arrays import Floats, Integers
+from ratedist.support.progress import track
+
+Costs = Callable[[Integers], Iterable[tuple[slice, Floats]]]
 
 _INWARD = 0.01  # the share of the mean in a seed that would otherwise lie on an edge
+_TOGETHER = 2**23  # distortions held at once, for the starts that share a pass over the points
+_RUN = 256  # points whose odds are pooled in the first stage of a draw
+_FAR = 1e300
 
 
-def seed_centres(cloud: Cloud, k: int, rng: np.random.Generator, *, spread: bool = True) -> Floats:
-    """``k`` seeds, or one for each distinct point if there are fewer.
+def seed_centres(
+    cloud: Cloud, k: int, rngs: Sequence[np.random.Generator], *, spread: bool = True
+) -> Iterator[Floats]:
+    """For each stream, ``k`` seeds, or one for each distinct point if there are fewer.
 
     Each is the best of a few points drawn in proportion to weight × divergence from the seeds so
     far; without ``spread``, it is drawn by weight alone. The draw does not depend on the order of
     the rows, and a weight acts as repeated rows do.
     """
-    keys = _keys(cloud)
-    order = np.argsort(keys)
-    unused = cloud.weights.copy()
-    nearest = np.full(cloud.size, np.inf)
-    n_trials = 2 + int(math.log(k))
-    seeds: list[Floats] = []
-    while len(seeds) < k and unused.any():
-        greedy = spread and bool(seeds)
-        odds = unused * nearest if greedy and unused @ nearest > 0 else unused
-        drawn = order[_draw(odds[order], rng.random(n_trials if greedy else 1))]
-        candidates = _off_the_edge(cloud, cloud.rows(drawn))
-        best = 0
-        if spread:
-            trials = np.minimum(cloud.distortions(candidates), np.minimum(nearest, 1e300))
-            best = _first_least(trials @ cloud.weights)
-            nearest = trials[best]
-        seeds.append(candidates[best])
-        unused[keys == keys[drawn[best]]] = 0
-    return np.array(seeds)
+    keys, n_trials = _keys(cloud), 2 + int(math.log(k))
+    order, costs = np.argsort(keys), _costs(cloud) if spread else None
+    together = max(_TOGETHER // (n_trials * max(cloud.size, cloud.dimension)), 1)
+    for first in range(0, len(rngs), together):
+        search = _Search(cloud, order, keys[order], rngs[first : first + together], n_trials)
+        rounds = track(range(k), "seeds")
+        chosen = [search.next(costs) for _ in rounds if search.unused[0].any()]
+        yield from (_off_the_edge(cloud, cloud.rows(rows)) for rows in np.transpose(chosen))
+
+
+class _Search:
+    """Several starts that choose their seeds in step."""
+
+    def __init__(
+        self,
+        cloud: Cloud,
+        order: Integers,
+        keys: Floats,
+        rngs: Sequence[np.random.Generator],
+        n_trials: int,
+    ) -> None:
+        self.weights, self.order, self.keys, self.rngs = cloud.weights, order, keys, rngs
+        self.unused = np.tile(cloud.weights[order], (len(rngs), 1))  # in the order of the keys
+        self.nearest = np.full((len(rngs), cloud.size), _FAR)
+        self.trials = np.empty((len(rngs), n_trials, cloud.size))
+        self.greedy = False
+
+    def next(self, costs: Costs | None) -> Integers:
+        """One more seed for each start, as a row number."""
+        drawn = np.array([self._drawn(start) for start in range(len(self.rngs))])
+        best = self._best(self.order[drawn], costs) if costs else 0
+        chosen, self.greedy = drawn[np.arange(len(drawn)), best], costs is not None
+        firsts, ends = (self.keys.searchsorted(self.keys[chosen], s) for s in ("left", "right"))
+        for unused, first, end in zip(self.unused, firsts, ends, strict=True):
+            unused[first:end] = 0
+        return self.order[chosen]
+
+    def _drawn(self, start: int) -> Integers:
+        unused, rng = self.unused[start], self.rngs[start]
+        if not self.greedy:
+            return _draw(unused, rng.random(1))
+        odds = self.nearest[start].take(self.order, mode="wrap")  # the mode that checks least
+        odds *= unused
+        return _draw(odds if odds.max() > 0 else unused, rng.random(self.trials.shape[1]))
+
+    def _best(self, rows: Integers, costs: Costs) -> Integers:
+        """Which trial of each start leaves least; a tie is settled by position, not by rounding."""
+        trials, left = self.trials[:, : rows.shape[1]], np.zeros(rows.shape)
+        for block, values in costs(rows.ravel()):
+            kept = trials[..., block]
+            np.minimum(values.reshape(kept.shape), self.nearest[:, None, block], out=kept)
+            left += kept @ self.weights[block]
+        best: Integers = np.argmax(left <= left.min(axis=1, keepdims=True) * (1 + 1e-10), axis=1)
+        for start, trial in enumerate(best):
+            self.nearest[start] = trials[start, trial]
+        return best
+
+
+def _costs(cloud: Cloud) -> Costs:
+    """What gives the distortions, block by block, from the seeds that some rows would make."""
+    if not cloud.dense and isinstance(cloud.divergence, Separable):
+        blank = _off_the_edge(cloud, np.zeros((1, cloud.dimension)))[0]
+        to_blank = cloud.distortions_from(blank)
+        # Points far from 0 for their spread would lose their digits.
+        if to_blank @ cloud.weights < 1e4 * (cloud.distortions_from(cloud.mean) @ cloud.weights):
+            return partial(_sparse_costs, cloud, cloud.points.T.tocsr(), blank, to_blank)
+    return lambda rows: cloud.stream(_off_the_edge(cloud, cloud.rows(rows)))
+
+
+@quiet
+def _sparse_costs(
+    cloud: Cloud, columns: Any, blank: Floats, to_blank: Floats, rows: Integers
+) -> list[tuple[slice, Floats]]:
+    """The three-point identity around the seed of an empty row, from which each differs little."""
+    slopes, divergence = cloud.points[rows], cloud.divergence
+    base = blank[slopes.indices]
+    seeds = base + (1 - _INWARD * blank.any()) * slopes.data
+    slopes.data = divergence.natural(seeds, base)
+    terms = divergence.terms(base, seeds) + base * slopes.data
+    owners = np.repeat(np.arange(len(rows)), np.diff(slopes.indptr))
+    costs = to_blank - (slopes @ columns).toarray()
+    costs += np.bincount(owners, terms, len(rows))[:, None]
+    if cloud.scales is not None:
+        costs *= cloud.scales
+    return [(slice(None), np.fmax(costs, 0.0, out=costs))]
 
 
 def _keys(cloud: Cloud) -> Floats:
@@ -49,13 +128,17 @@ def _keys(cloud: Cloud) -> Floats:
 
 
 def _draw(odds: Floats, uniforms: Floats) -> Integers:
-    cumulative = np.cumsum(odds)
-    return np.searchsorted(cumulative, (1 - uniforms) * cumulative[-1])
-
-
-def _first_least(values: Floats) -> int:
-    """The argmin, with ties settled by position rather than by rounding."""
-    return int(np.argmax(values <= values.min() * (1 + 1e-10)))
+    """Inverse-transform sampling. A running sum is slow, so long odds are first pooled in runs."""
+    if len(odds) < 32 * _RUN:
+        cumulative = odds.cumsum()
+        return cumulative.searchsorted((1 - uniforms) * cumulative[-1])
+    edges = np.append(0.0, np.add.reduceat(odds, np.arange(0, len(odds), _RUN)).cumsum())
+    levels = (1 - uniforms) * edges[-1]
+    runs = np.maximum(edges.searchsorted(levels) - 1, 0)
+    places = runs[:, None] * _RUN + np.arange(_RUN)
+    within = (odds.take(places, mode="clip") * (places < len(odds))).cumsum(axis=1)
+    rests = np.minimum(levels - edges[runs], within[:, -1])
+    return np.asarray(runs * _RUN + (within < rests[:, None]).sum(axis=1))
 
 
 def _off_the_edge(cloud: Cloud, points: Floats) -> Floats:

@@ -17,7 +17,9 @@ _MAX_TASKS = 64
 
 
 def shares(n: int) -> list[slice]:
-    """An even number of equal tasks for n rows, whatever the threads, so that sums round alike."""
+    """Equal tasks for n rows: the same whatever the threads, so that sums round alike."""
+    if n < _ROWS // 2:
+        return [slice(0, n)]
     length = math.ceil(n / min(2 * math.ceil(n / (2 * _ROWS)), _MAX_TASKS))
     return [slice(start, min(start + length, n)) for start in range(0, n, length)]
 
@@ -27,6 +29,8 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
 
     So ``OMP_NUM_THREADS``, threadpoolctl and joblib's workers all limit it.
     """
+    if len(items) == 1:
+        return [function(items[0])]
     limit: Any = one_blas_thread()
     with limit:
         n_threads = min(limit.get_original_num_threads().get("blas") or 1, len(items))

@@ -86,7 +86,7 @@ class LimitedProblem(Problem):
     @cached_property
     def _seeded(self) -> list[Law]:
         cloud, rng = self.free.cloud, np.random.default_rng(0)
-        seeds = [seed_centres(cloud, self.n_atoms, rng) for _ in range(_STARTS)]
+        seeds = [next(seed_centres(cloud, self.n_atoms, [rng])) for _ in range(_STARTS)]
         return [(np.full(len(atoms), 1 / len(atoms)), atoms) for atoms in seeds]
 
     def _best_start(self, cloud: Cloud, beta: float, start: Code | None) -> Fit:

@@ -2,49 +2,23 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ratedist.geometry.distortion import BLOCK
 from ratedist.geometry.divergence import Divergence
-from ratedist.solvers.cloud import Cloud
+from ratedist.geometry.remainders import quiet
+from ratedist.solvers.cloud import CANCELLED, Cloud
+from ratedist.solvers.direct import generators
+from ratedist.solvers.extent import Box, bounding_box
+from ratedist.solvers.hard.nearest import Centres
 from ratedist.support.arrays import Floats, Integers
 from ratedist.support.pool import in_threads, shares
 
-_THREADED = 2**19  # entries from which a pass over the points is shared among threads
-_CLEARANCE = 1e-10  # of a centre from the domain's edge, relative to the mean's
-
-
-class Box(NamedTuple):
-    """The least and greatest value of each column."""
-
-    low: Floats
-    high: Floats
-
-    def clip(self, points: Floats) -> Floats:
-        return np.minimum(np.maximum(points, self.low), self.high)
-
-
-def bounding_box(points: Any) -> Box:
-    """The extremes of dense or CSR points."""
-    if sparse.issparse(points):
-        return Box(*(ends.toarray().ravel() for ends in (points.min(axis=0), points.max(axis=0))))
-    if points.size < _THREADED:
-        return _dense_box(points)
-    boxes = in_threads(lambda share: _dense_box(points[share]), shares(len(points)))
-    return _dense_box(np.vstack(boxes))
-
-
-def _dense_box(points: Floats) -> Box:
-    # NumPy reduces long rows several times faster than short ones.
-    n, d = points.shape
-    fold = max(1, min(n, 2048 // d))
-    wide, rest = points[: n - n % fold].reshape(-1, fold * d), points[n - n % fold :]
-    low = np.vstack([wide.min(axis=0).reshape(fold, d), rest]).min(axis=0)
-    high = np.vstack([wide.max(axis=0).reshape(fold, d), rest]).max(axis=0)
-    return Box(low.astype(np.float64), high.astype(np.float64))
+_FEW_COLUMNS = 4  # summed one by one sooner than a sparse matrix is built
+_CLEARANCE = 1e-10  # of a centre from the domain's edge, less if the column's middle is within 1
 
 
 class Sample:
@@ -77,17 +51,67 @@ class Sample:
         low, high = domain.bounds(self.dimension)
         inner = np.where(least < most, (least + most) / 2, domain.centre(self.dimension))
         with np.errstate(invalid="ignore"):  # no edge: −inf + inf, which fmin and fmax pass over
-            floor = np.maximum(low + _CLEARANCE * (inner - low), np.nextafter(low, inner))
-            ceiling = np.minimum(high + _CLEARANCE * (inner - high), np.nextafter(high, inner))
+            below, above = _CLEARANCE * np.minimum([inner - low, high - inner], 1.0)
+            floor = np.maximum(low + below, np.nextafter(low, inner))
+            ceiling = np.minimum(high - above, np.nextafter(high, inner))
         floor = np.where(least > low, np.minimum(floor, least), floor)
         ceiling = np.where(most < high, np.maximum(ceiling, most), ceiling)
         return Box(np.fmax(floor, low), np.fmin(ceiling, high))
 
+    def inside(self, centres: Floats) -> Floats:
+        """The centres, clipped to the `interior`."""
+        return self.interior.clip(centres) if self._bounded else centres
+
+    @cached_property
+    def _bounded(self) -> bool:
+        return bool(np.isfinite(self.divergence.domain.bounds(self.dimension)).any())
+
+    @cached_property
+    def frame(self) -> Floats:
+        """A central point inside the domain, and the inverse of each column's spread.
+
+        Any would give the same labels; these keep rounding small, whatever outliers there are.
+        """
+        if not self.dense:
+            mean = self.weights @ self.points / self.total
+            return np.array([self.interior.clip(mean), np.ones(self.dimension)])
+        few = self.rows(slice(None, None, max(1, self.size // 256)))
+        median = np.median(few, axis=0)
+        inside = (self.extent.low < median) & (median < self.extent.high)
+        anchor = self.interior.clip(np.where(inside, median, few.mean(axis=0)))
+        spread = np.abs(few - anchor).mean(axis=0)
+        return np.array([anchor, 1 / np.where(spread > 1e-300, spread, 1)])
+
     @cached_property
     def generator_sums(self) -> tuple[float, float]:
-        """Σ w·φ(x) and Σ w·|φ(x)|."""
-        values = self.each(lambda rows, _: self.divergence.generator(rows))
+        """Σ w·φ(x), and the size of its terms."""
+        if self.dense:
+            values = self.each(lambda rows, _: self.divergence.generator(rows))
+        else:
+            values = generators(self.points.astype(np.float64, copy=False), self.divergence)
         return float(self.weights @ values), float(self.weights @ np.abs(values))
+
+    @cached_property
+    def _entry_weights(self) -> Floats:
+        """The weight of each stored entry of sparse points."""
+        return np.repeat(self.weights, np.diff(self.points.indptr))
+
+    @cached_property
+    def _shifted(self) -> Floats:
+        return np.asarray(self.points - self.origin if self.origin.any() else self.points)
+
+    def sums(self, labels: Integers, k: int) -> Floats:
+        """The weighted sum of each label's points, measured from the origin."""
+        n, d, points = self.size, self.dimension, self.points
+        if not self.dense:
+            cells = np.repeat(labels * np.intp(d), np.diff(points.indptr)) + points.indices
+            sums = np.bincount(cells, self._entry_weights * points.data, k * d)
+            return np.asarray(sums, dtype=np.float64).reshape(k, d)
+        if d <= _FEW_COLUMNS:
+            columns = [np.bincount(labels, self.weights * x, k) for x in self._shifted.T]
+            return np.array(columns, dtype=np.float64).T
+        members = sparse.csc_array((self.weights, labels, np.arange(n + 1, dtype=np.int32)), (k, n))
+        return np.asarray(members @ self._shifted)
 
     def rows(self, index: Any) -> Floats:
         """The chosen points, as a dense float64 array."""
@@ -108,6 +132,9 @@ class Sample:
 
     def distortions(self, centres: Floats, labels: Integers) -> Floats:
         """Each point's divergence from its centre, to full relative accuracy."""
+        if not self.dense:
+            blocks = self.cloud.stream(centres)
+            return np.concatenate([np.take_along_axis(d, labels[None, b], 0)[0] for b, d in blocks])
         return self.each(lambda rows, where: self.divergence.between(rows, centres[labels[where]]))
 
 
@@ -119,35 +146,38 @@ class Cells:
         self.labels: Integers = np.zeros(sample.size, dtype=np.int32)
         self.masses: Floats = np.zeros(k)
         self.sums: Floats = np.zeros((k, sample.dimension))  # measured from the sample's origin
-        self._distortions = np.empty(sample.size)
+        self.centres: Floats = np.zeros((k, sample.dimension))  # of the last assignment
 
-    def assign(self, centres: Floats, penalties: Floats | None = None) -> float:
+    @quiet
+    def assign(self, places: Floats, penalties: Any = 0.0) -> float:
         """Move each point to the cell of least d + penalty; return the fall in their total."""
-        fall = 0.0
-        for block, costs in self.sample.cloud.stream(centres):
-            if penalties is not None:
-                costs += penalties[:, None]
-            labels, width = self.labels[block], costs.shape[1]
-            before = costs.ravel()[labels * np.intp(width) + np.arange(width)]
-            # An argmin down the columns is slow, so only points with a rival get one.
-            rivalled = np.flatnonzero((costs <= before).sum(axis=0, dtype=np.int32) > 1)
-            labels[rivalled] = costs[:, rivalled].argmin(axis=0)
-            after = costs[labels[rivalled], rivalled]
-            with np.errstate(invalid="ignore"):  # infinitely far from both
-                fall += self.sample.weights[block][rivalled] @ np.fmax(before[rivalled] - after, 0)
-            before[rivalled] = after
-            self._distortions[block] = before
-        if penalties is not None:
-            self._distortions -= penalties[self.labels]
+        sample, anchor = self.sample, self.sample.frame[0]
+        self.centres, centres = places, Centres(places, sample.divergence, anchor, penalties)
+        masses, sums = self._move(centres)
+        offsets = centres.offsets + centres.slopes @ (anchor - sample.origin)
+        return max(float(np.vdot(sums, centres.slopes) - masses @ offsets), 0.0)
+
+    def _move(self, centres: Centres) -> tuple[Floats, Floats]:
+        """Relabel the points; return the changes in the masses and in the sums."""
+        masses, sums = self.masses, self.sums
+        self.labels = centres.nearest(self.sample.points)
         self.recount()
-        return fall
+        return self.masses - masses, self.sums - sums
 
     def distortions(self) -> Floats:
         """Each point's divergence from the centre it was last assigned to."""
-        return self._distortions
+        return self.sample.distortions(self.centres, self.labels)
 
+    @quiet
     def inertia(self) -> float:
         """The weighted sum of `distortions`."""
+        # Σ w·d(x, c) = Σ w·φ(x) − W·φ(mean) + W·d(mean, c) in each cell, whose first term is known.
+        divergence, means = self.sample.divergence, self.means(self.centres)
+        total, size = self.sample.generator_sums
+        between = divergence.generator(means) - divergence.between(means, self.centres)
+        inertia = total - float(self.masses @ between)
+        if CANCELLED * size < inertia < np.inf:
+            return inertia
         return float(self.sample.weights @ self.distortions())
 
     def relabel(self, rows: Integers, labels: Integers) -> None:
@@ -157,14 +187,14 @@ class Cells:
 
     def recount(self) -> None:
         """Compute the masses and sums from the labels."""
-        sample, n = self.sample, self.sample.size
-        members = sparse.csc_array((sample.weights, self.labels, np.arange(n + 1)), (self.k, n))
-        self.masses = np.bincount(self.labels, sample.weights, self.k)
-        sums = members @ (sample.points - sample.origin if sample.origin.any() else sample.points)
-        self.sums = sums if sample.dense else sums.toarray()
+        self.masses = np.bincount(self.labels, self.sample.weights, self.k)
+        self.sums = self.sample.sums(self.labels, self.k)
 
     def means(self, otherwise: Floats) -> Floats:
         """Each cell's mean, or its row of ``otherwise`` if it is empty."""
-        filled = (self.masses > 0)[:, None]
-        means = self.sample.origin + self.sums / np.where(filled, self.masses[:, None], 1)
-        return np.where(filled, self.sample.extent.clip(means), otherwise)
+        empty = self.masses <= 0
+        means = self.sums / np.where(empty, 1, self.masses)[:, None]
+        means += self.sample.origin
+        means = self.sample.extent.clip(means)
+        means[empty] = otherwise[empty]
+        return means

@@ -43,18 +43,20 @@ def lloyd(sample: Sample, centres: Floats, *, max_iter: int, tol: float) -> Clus
     The run ends when the centres' steps, each measured by the divergence, add up to at most
     ``tol`` × the Bregman information of an average column.
     """
-    between, inside = sample.divergence.between, sample.interior.clip
+    between, inside = sample.divergence.between, sample.inside
     cells = new_cells(sample, len(centres))
-    cells.assign(inside(centres))
-    threshold = tol * _information(cells, centres) / sample.dimension if tol else 0.0
+    places = inside(centres)
+    cells.assign(places)
+    threshold = tol * _information(cells) / sample.dimension if tol else 0.0
     falls, converged = [], False
     for _ in track(range(max_iter), "k-means"):
         repaired = _fill_empty_cells(cells)
-        previous, centres = centres, cells.means(centres)
-        steps = between(inside(centres), inside(previous))
+        centres = cells.means(centres)
+        previous, places = places, inside(centres)
+        steps = between(places, previous)
         fall = float(cells.masses @ steps) + repaired
         if steps.any() or repaired:
-            fall += cells.assign(inside(centres))
+            fall += cells.assign(places)
         falls.append(fall)
         if steps.sum() <= threshold and (cells.masses.all() or not _divisible(cells).any()):
             converged = True
@@ -69,7 +71,7 @@ def inertia_at(cells: Cells, centres: Floats) -> float:
 
     A cell keeps its stand-in only if it holds a point that is infinitely far from its centre.
     """
-    inside, between = cells.sample.interior.clip(centres), cells.sample.divergence.between
+    inside, between = cells.sample.inside(centres), cells.sample.divergence.between
     if np.array_equal(inside, centres):
         return cells.inertia()
     means = cells.means(centres)
@@ -85,7 +87,7 @@ def descend(sample: Sample, seeds: Floats, *, max_iter: int, tol: float) -> Clus
     """
     plain = lloyd(sample, seeds, max_iter=max_iter, tol=tol)
     varying = sample.extent.low < sample.extent.high
-    if (sample.interior.clip(plain.centres) == plain.centres)[:, varying].all():
+    if not ((sample.inside(plain.centres) != plain.centres) & varying).any():
         return plain
     annealed = lloyd(sample, _annealed(sample, seeds), max_iter=max_iter, tol=tol)
     return annealed if annealed.inertia < plain.inertia * (1 - 1e-9) else plain
@@ -98,7 +100,7 @@ def split_centres(sample: Sample, k: int, *, max_iter: int, tol: float) -> Float
         if len(centres) > 1:
             centres = descend(sample, centres, max_iter=max_iter, tol=tol).centres
         cells = new_cells(sample, len(centres))
-        cells.assign(sample.interior.clip(centres))
+        cells.assign(sample.inside(centres))
         distortions = cells.distortions()
         costs = np.bincount(cells.labels, sample.weights * distortions, len(centres))
         chosen = np.argsort(-costs, kind="stable")[: k - len(centres)]
@@ -108,18 +110,15 @@ def split_centres(sample: Sample, k: int, *, max_iter: int, tol: float) -> Float
     return centres
 
 
-def _information(cells: Cells, centres: Floats) -> float:
-    """The sample's Bregman information: that within the cells plus that between them."""
+def _information(cells: Cells) -> float:
+    """The sample's Bregman information: the mean of φ, less φ of the mean."""
     sample = cells.sample
-    between, inside = sample.divergence.between, sample.interior.clip
-    means = cells.means(centres)
-    mean = inside(cells.masses @ means / sample.total)
-    excess = between(means, inside(centres)) - between(means, mean)
-    inertia = cells.inertia()
-    information = inertia - float(cells.masses @ excess)
-    if information > 1e-6 * inertia:
-        return information / sample.total
-    return float(sample.cloud.distortions(mean[None])[0] @ sample.cloud.weights)
+    mean = sample.inside(sample.origin + cells.sums.sum(axis=0) / sample.total)
+    total, size = sample.generator_sums
+    information = total / sample.total - float(sample.divergence.generator(mean))
+    if information > 1e-8 * size / sample.total:
+        return information
+    return float(sample.cloud.distortions_from(mean) @ sample.cloud.weights)
 
 
 def _divisible(cells: Cells) -> Booleans:
@@ -134,9 +133,9 @@ def _divisible(cells: Cells) -> Booleans:
 
 def _fill_empty_cells(cells: Cells) -> float:
     """Give each empty cell one of the worst-served points; return the fall in the objective."""
-    empty = np.flatnonzero(cells.masses == 0)
-    if not len(empty):
+    if cells.masses.all():
         return 0.0
+    empty = np.flatnonzero(cells.masses == 0)
     distortions = np.where(_divisible(cells), cells.distortions(), 0.0)
     empty = empty[: np.count_nonzero(distortions)]
     if not len(empty):
@@ -150,7 +149,7 @@ def _annealed(sample: Sample, centres: Floats) -> Floats:
     """Ever harder soft assignments, to centres that are drawn a little towards the mean."""
     cloud, k = sample.cloud, len(centres)
     for sharpness in _SHARPNESS:
-        atoms = sample.interior.clip(centres + _SMOOTHING * (cloud.mean - centres))
+        atoms = sample.inside(centres + _SMOOTHING * (cloud.mean - centres))
         # Setting the slope by how much nearer the nearest centre is keeps the centres apart.
         contrast = sum(
             float((values.mean(axis=0) - values.min(axis=0)) @ cloud.weights[block])

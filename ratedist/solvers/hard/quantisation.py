@@ -66,7 +66,8 @@ def quantise_points(
     for attempt in track(range(_STARTS), "starts"):
         # Where entropy has a price, fewer levels may do better, and a level dies only slowly.
         size = math.ceil(k ** (1 - attempt / _STARTS)) if price else k
-        found = descend(sample, seed_centres(sample.cloud, size, rng), max_iter=300, tol=1e-5)
+        (seeds,) = seed_centres(sample.cloud, size, [rng])
+        found = descend(sample, seeds, max_iter=300, tol=1e-5)
         books.append(_settled(sample, found.centres, found.masses, price))
     if price:
         books.append(_settled(sample, sample.cloud.mean[None], np.ones(1), price))
@@ -80,7 +81,7 @@ def _settled(sample: Sample, levels: Floats, masses: Floats, price: float) -> Co
         if cells is None or not masses.all():
             levels, masses = levels[masses > 0], masses[masses > 0]
             cells = new_cells(sample, len(levels))
-        cells.assign(sample.interior.clip(levels), -price * np.log(masses / masses.sum()))
+        cells.assign(sample.inside(levels), -price * np.log(masses / masses.sum()))
         means = cells.means(levels)
         moved = not (np.array_equal(means, levels) and np.array_equal(cells.masses, masses))
         levels, masses, n_iter = means, cells.masses.copy(), n_iter + 1

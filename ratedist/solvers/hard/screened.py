@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ratedist.geometry.remainders import quiet
 from ratedist.solvers.hard import screening
 from ratedist.solvers.hard.cells import Cells, Sample
+from ratedist.solvers.hard.nearest import Centres
 from ratedist.solvers.hard.screening import TILE, Part, Scores
 from ratedist.support.arrays import Floats, Integers
 from ratedist.support.pool import in_threads, shares
@@ -12,7 +12,6 @@ from ratedist.support.pool import in_threads, shares
 _UNDERFLOW = 1e-150  # what a norm may lose when its squares vanish
 _MAX_PAIRED = 1024  # centres whose movements are compared pair by pair
 _RESIDUE = 1e-5  # a running sum this far below its peak has lost too many digits
-_CANCELLED = 1e-5  # likewise an inertia this far below the values of φ that it came from
 
 
 class ScreenedCells(Cells):
@@ -31,44 +30,30 @@ class ScreenedCells(Cells):
         self._leads, self._counted = np.zeros(n), np.full(n, -1, np.int32)
         whole = Part(points, sample.weights, shadow, radii, self._leads, self.labels, self._counted)
         self._parts = [Part._make(array[share] for array in whole) for share in shares(n)]
-        self._frame = _frame(sample)
-        in_threads(lambda part: screening.cast_shadow(part, self._frame), self._parts)
-        self._unit = (
-            0.0  # of the scores: set at first use, to keep them in single precision's range
-        )
+        in_threads(lambda part: screening.cast_shadow(part, sample.frame), self._parts)
+        self._unit = 0.0  # of the scores: set at first use, to keep them in float32's range
         self._totals, self._peaks = np.zeros((2, k, d + 1))
         self.sums, self.masses = self._totals[:, :-1], self._totals[:, -1]
-        self._centres: Floats = np.zeros((k, d))
         self._slopes: Floats = np.zeros((k, d))
         self._offsets: Floats = np.zeros(k)
 
-    @quiet
-    def assign(self, centres: Floats, penalties: Floats | None = None) -> float:
-        divergence, origin, (anchor, scale) = (
-            self.sample.divergence,
-            self.sample.origin,
-            self._frame,
-        )
-        penalties = np.zeros(self.k) if penalties is None else penalties
-        natural = divergence.natural(centres, anchor)
-        offsets = divergence.between(anchor, centres) + penalties
-        self._unit = self._unit or _typical(offsets)
-        scores = self._scores(natural / self._unit / scale, offsets / self._unit)
-        self._centres, self._slopes, self._offsets = centres, scores.slopes, scores.offsets
+    def _move(self, centres: Centres) -> tuple[Floats, Floats]:
+        origin, frame = self.sample.origin, self.sample.frame
+        self._unit = self._unit or _typical(centres.offsets)
+        scores = self._scores(centres.slopes / self._unit / frame[1], centres.offsets / self._unit)
+        self._slopes, self._offsets = scores.slopes, scores.offsets
 
         def update(part: Part) -> Floats:
             changes = np.zeros(self._totals.shape)
-            doubtful = screening.update(part, scores, self._frame, origin, changes)
+            doubtful = screening.update(part, scores, frame, origin, changes)
             if len(doubtful):
-                costs = divergence.matrix(part.points[doubtful].astype(np.float64), centres)
-                part.labels[doubtful] = (costs + penalties).argmin(axis=1)
+                rows = part.points[doubtful].astype(np.float64)
+                part.labels[doubtful] = centres.exactly_nearest(rows)
                 screening.transfer(part, doubtful, origin, changes)
             return changes
 
         changes = self._add(in_threads(update, self._parts))
-        masses = changes[:, -1]
-        sums = changes[:, :-1] + masses[:, None] * (origin - anchor)
-        return max(float(np.vdot(sums, natural) - masses @ offsets), 0.0)
+        return changes[:, -1], changes[:, :-1]
 
     def _scores(self, slopes: Floats, offsets: Floats) -> Scores:
         k, d = slopes.shape
@@ -103,31 +88,6 @@ class ScreenedCells(Cells):
     def relabel(self, rows: Integers, labels: Integers) -> None:
         self._leads[rows] = 0
         super().relabel(rows, labels)
-
-    def distortions(self) -> Floats:
-        return self.sample.distortions(self._centres, self.labels)
-
-    @quiet
-    def inertia(self) -> float:
-        # Σ w·d(x, c) = Σ w·φ(x) − W·φ(mean) + W·d(mean, c) in each cell, whose first term is known.
-        divergence, means = self.sample.divergence, self.means(self._centres)
-        total, size = self.sample.generator_sums
-        between = divergence.generator(means) - divergence.between(means, self._centres)
-        inertia = total - float(self.masses @ between)
-        return inertia if inertia > _CANCELLED * size else super().inertia()
-
-
-def _frame(sample: Sample) -> Floats:
-    """A central point inside the domain, and the inverse of each column's spread.
-
-    Any would give the same labels; these make the bounds tight, whatever outliers there are.
-    """
-    few = sample.rows(slice(None, None, max(1, sample.size // 256)))
-    median = np.median(few, axis=0)
-    inside = (sample.extent.low < median) & (median < sample.extent.high)
-    anchor = sample.interior.clip(np.where(inside, median, few.mean(axis=0)))
-    spread = np.abs(few - anchor).mean(axis=0)
-    return np.array([anchor, 1 / np.where(spread > 1e-300, spread, 1)])
 
 
 def _typical(values: Floats) -> float:
