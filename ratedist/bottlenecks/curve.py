@@ -18,7 +18,7 @@ from ratedist.coding.setup import warn_if_stopped
 from ratedist.coding.slopes import trace
 from ratedist.solvers.problem import Code, Problem
 from ratedist.support.arrays import Floats
-from ratedist.support.progress import track
+from ratedist.support.progress import shows_progress, track
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -109,6 +109,7 @@ class BottleneckCurve(Outcomes[BottleneckSetting, BottleneckSolution]):
         return self._describe(complexity=self.unit, relevance=self.unit)
 
 
+@shows_progress
 def bottleneck_curve(
     joint: Any = None,
     *,

@@ -9,11 +9,13 @@ from ratedist.coding.setup import warn_if_stopped
 from ratedist.coding.targets import at_distortion, at_rate
 from ratedist.solvers.problem import Code
 from ratedist.support.arguments import as_number, exactly_one
+from ratedist.support.progress import shows_progress
 from ratedist.support.units import nats_per
 
 _ROUNDING = 1e-9  # nats by which a relevance may exceed the greatest, and still mean it
 
 
+@shows_progress
 def bottleneck(
     joint: Any = None,
     *,

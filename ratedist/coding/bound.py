@@ -18,7 +18,7 @@ from ratedist.sources.distribution import Distribution
 from ratedist.sources.points import Source
 from ratedist.support.arguments import as_floats, refuse
 from ratedist.support.arrays import Floats
-from ratedist.support.progress import track
+from ratedist.support.progress import shows_progress, track
 from ratedist.support.units import nats_per
 
 _FARTHEST = 950  # octaves from a slope of 1
@@ -28,6 +28,7 @@ _STENCIL = np.arange(-4, 5)
 _FIT, _INNER_FIT = (np.linalg.inv(np.vander(nodes)) for nodes in (_STENCIL, _STENCIL[1:-1]))
 
 
+@shows_progress
 def shannon_bregman_bound(
     source: object, divergence: object, D: ArrayLike, *, unit: str = "bits"
 ) -> float | Floats:

@@ -15,7 +15,7 @@ from ratedist.solvers.fixed.problem import check_size
 from ratedist.support.arguments import as_choice, as_count, as_floats, as_number, refuse
 from ratedist.support.arrays import Booleans, Floats
 from ratedist.support.errors import ConvergenceWarning
-from ratedist.support.progress import track
+from ratedist.support.progress import shows_progress, track
 from ratedist.support.threads import one_blas_thread
 from ratedist.support.units import nats_per
 
@@ -71,6 +71,7 @@ class Capacity(Report):
         )
 
 
+@shows_progress
 def capacity(
     channel: ArrayLike,
     *,
@@ -127,7 +128,7 @@ def capacity(
     gap = bounds[-1][1] - bounds[-1][0]
     if gap > tol:
         advice = f"a gap of {gap:.3g} {unit}, above tol={tol:g}: raise max_iter or tol"
-        warnings.warn(f"capacity stopped with {advice}", ConvergenceWarning, stacklevel=2)
+        warnings.warn(f"capacity stopped with {advice}", ConvergenceWarning, stacklevel=3)
     spent = None if costs is None else float(last.law @ costs[usable])
     status = "optimal" if gap <= tol else "stopped"
     return Capacity(bounds[-1][0], law, gap, status, spent, np.array(bounds), unit)

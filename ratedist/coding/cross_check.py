@@ -15,7 +15,7 @@ from ratedist.coding.setup import Setting
 from ratedist.geometry.registry import divergence
 from ratedist.sources.points import Source
 from ratedist.support.arrays import Floats
-from ratedist.support.progress import track
+from ratedist.support.progress import shows_progress, track
 from ratedist.support.units import nats_per
 
 _TOLERANCE = 1e-6  # nats; what Clarabel can be relied on for
@@ -87,6 +87,7 @@ class _Finding(NamedTuple):
     theirs: Value = Value(math.nan, math.nan, math.nan)
 
 
+@shows_progress
 def cross_check(
     result: Outcome[Any] | Outcomes[Any, Any], *, progress: bool | None = None
 ) -> CrossCheck:

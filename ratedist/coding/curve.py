@@ -21,7 +21,7 @@ from ratedist.sources.points import Source
 from ratedist.support.arguments import as_count, as_floats, as_number, refuse
 from ratedist.support.arrays import Floats
 from ratedist.support.parallel import parallel_stream
-from ratedist.support.progress import track
+from ratedist.support.progress import shows_progress, track
 from ratedist.support.units import nats_per
 
 if TYPE_CHECKING:
@@ -65,11 +65,13 @@ class Curve(Outcomes[Setting, Solution]):
         return self.setting.measure
 
     @cached_property
+    @shows_progress
     def regimes(self) -> tuple[str, ...]:
         """`Solution.regime` at each point."""
         return tuple(solution.regime for solution in self)
 
     @cached_property
+    @shows_progress
     def transitions(self) -> Floats:
         """The slopes at which atoms split or appear, or a fixed alphabet's support changes.
 
@@ -79,11 +81,13 @@ class Curve(Outcomes[Setting, Solution]):
 
         return curve_transitions(self.setting, self.codes)
 
+    @shows_progress
     def rate_at(self, D: ArrayLike) -> float | Floats:
         """R(D) for a number or an array, as accurate as `ratedist.solve`: not interpolated."""
         targets = as_floats(D, "D", allow_inf=True)
         return self._at(at_distortion, targets, "rate")
 
+    @shows_progress
     def distortion_at(self, R: ArrayLike) -> float | Floats:
         """D(R) for a number or an array, as accurate as `ratedist.solve`: not interpolated."""
         targets = as_floats(R, "R", allow_inf=True)
@@ -125,6 +129,7 @@ class Curve(Outcomes[Setting, Solution]):
         return self._describe(rate=self.unit, distortion="")
 
 
+@shows_progress
 def curve(
     source: object,
     distortion: object,

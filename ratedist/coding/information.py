@@ -19,6 +19,7 @@ from ratedist.sources.line import Line
 from ratedist.sources.points import Source
 from ratedist.support.arguments import as_points
 from ratedist.support.arrays import Floats
+from ratedist.support.progress import shows_progress
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ def bregman_information(source: object, divergence: object) -> float:
     return _source_information(pose(source, measure).source, measure)
 
 
+@shows_progress
 def information_loss(
     source: object,
     divergence: object = None,

@@ -18,6 +18,7 @@ from ratedist.sources.points import Source
 from ratedist.support.arguments import as_count, as_number, as_points
 from ratedist.support.arrays import Floats, Integers
 from ratedist.support.errors import ConvergenceWarning
+from ratedist.support.progress import shows_progress
 from ratedist.support.units import nats_per
 
 
@@ -86,6 +87,7 @@ class Quantiser:
         )
 
 
+@shows_progress
 def quantise(
     source: object,
     divergence: str | Divergence,
@@ -118,7 +120,7 @@ def quantise(
         book, shape = _of_distribution(checked, measure, k, price), (-1,)
     if not book.converged:
         message = f"the levels still moved after {book.n_iter} steps: ask for fewer n_levels"
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
     status, rate = "local" if book.converged else "stopped", book.entropy / nats_per(unit)
     levels = book.levels.reshape(shape)
     return Quantiser(levels, book.masses, book.distortion, rate, beta, status, unit, measure)

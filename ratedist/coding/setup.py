@@ -180,5 +180,5 @@ def warn_if_stopped(codes: Sequence[Code], tol: float, unit: str) -> None:
             f"out of iterations{where} with a gap of up to {max(gaps):.3g} {unit}, above "
             f"tol={tol:g}: raise max_iter or tol",
             ConvergenceWarning,
-            stacklevel=3,
+            stacklevel=4,
         )

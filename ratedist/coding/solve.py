@@ -8,9 +8,11 @@ from ratedist.coding.setup import pose, warn_if_stopped
 from ratedist.coding.solution import Solution
 from ratedist.coding.targets import at_distortion, at_rate
 from ratedist.support.arguments import as_floats, as_number, exactly_one
+from ratedist.support.progress import shows_progress
 from ratedist.support.units import nats_per
 
 
+@shows_progress
 def solve(
     source: object,
     distortion: object,

@@ -23,6 +23,7 @@ from ratedist.support.arguments import (
 )
 from ratedist.support.arrays import Floats
 from ratedist.support.errors import ConvergenceWarning
+from ratedist.support.progress import shows_progress
 
 _FINEST = 1e-12  # the least gap for each observation that double precision can prove
 
@@ -69,6 +70,7 @@ class MixingLaw:
         return self.posterior @ self.atoms
 
 
+@shows_progress
 def npmle(
     source: Source | ArrayLike,
     family: str | Family,
@@ -116,7 +118,7 @@ def npmle(
     assert code.atoms is not None
     if code.status(goal) == "stopped":
         message = f"out of iterations with a gap of {count * code.gap:.3g}: raise max_iter or tol"
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
     return MixingLaw(
         atoms=code.atoms[:, 0] if data.points.ndim == 1 else code.atoms,
         weights=code.marginal,
