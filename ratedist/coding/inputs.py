@@ -41,7 +41,8 @@ def _check_before_copying(matrix: object) -> None:
 
 def as_measure(distortion: object) -> Distortion | Floats:
     """A checked matrix, or the distortion for a name, an object or a function."""
-    if not (isinstance(distortion, list | tuple) or hasattr(distortion, "shape")):
+    is_array = hasattr(distortion, "__array__") or hasattr(distortion, "toarray")
+    if isinstance(distortion, str) or not (is_array or isinstance(distortion, list | tuple)):
         return as_distortion(distortion)
     _check_before_copying(distortion)
     matrix = as_floats(distortion, "distortion", allow_inf=True)

@@ -52,6 +52,10 @@ def test_rows_are_not_paired_against_their_labels(call):
         call(COUNTS[::-1])
 
 
+def test_a_name_taken_from_an_array_is_not_a_matrix():
+    assert rd.solve([1, 1], np.array(["hamming"])[0], D=0).rate == pytest.approx(1)
+
+
 def test_a_table_with_its_margins_is_refused():
     table = pd.crosstab(np.array([0, 0, 1]), np.array([0, 1, 1]), margins=True)
     with pytest.raises(ValueError, match="last row, 'All', is the sum"):
