@@ -105,16 +105,20 @@ class Cloud:
         """Slices of the points, so that ``width`` numbers for each fit in the cache."""
         return row_blocks(self.points, width, within)
 
+    def span(self, beta: float) -> float:
+        """The largest βd from a point to the middle of the cloud."""
+        return beta * self._largest * self.largest_scale
+
     def rounding(self, beta: float) -> float:
         """About how far rounding can move βd, and so F and log c."""
-        return 4e-16 * (4 + min(beta * self._largest * self.largest_scale, _SAFE_SIZE))
+        return 4e-16 * (4 + min(self.span(beta), _SAFE_SIZE))
 
     def off_edge(self, points: Floats, beta: float) -> Floats:
         """The points, nudged off the domain's edge, from which no step could move an atom."""
         on_edge = ~np.isfinite(self.divergence.natural(points, self._anchor))
         if not on_edge.any():
             return points
-        nudge = 0.02 / max(beta * self._largest * self.largest_scale, 1.0)
+        nudge = 0.02 / max(self.span(beta), 1.0)
         return points + nudge * on_edge.any(axis=1, keepdims=True) * (self._anchor - points)
 
     def distortions(self, atoms: Floats, beta: Any = np.inf) -> Floats:
@@ -243,6 +247,7 @@ class _Scores:
             offsets = offsets - divergence.between(self.atoms, inside)
         if not cloud.dense:
             offsets = offsets + slopes @ anchor
+            self.reach = self.reach + np.abs(slopes) @ np.abs(anchor)  # these terms cancel too
         self.refine = beta > _SAFE_SIZE / max(
             (cloud._largest + float(self.reach.max())) * cloud.largest_scale, 1e-290
         )

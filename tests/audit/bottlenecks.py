@@ -61,7 +61,7 @@ def check_encoder(found, joint, rng, alpha=1):
 
 
 def bottleneck(draw):
-    given, joint = table(draw, 8, draw.pick(2, 3, 3, 3, 4, 8))
+    given, joint = table(draw, draw.pick(4, 8, 8, 30), draw.pick(2, 3, 3, 3, 4, 8))
     found = rd.bottleneck(given, beta=draw.slope(0.3), unit=draw.unit())
     return check_encoder(found, joint, draw.rng)
 
@@ -104,7 +104,7 @@ def curve(draw):
 
 
 def partition(draw):
-    n, k = draw.count(3, 12), draw.count(1, 3)
+    n, k = draw.count(3, 12 if draw.rng.random() < 0.95 else 500), draw.count(1, 3)
     joint = draw.weights(n)[:, None] * draw.stochastic(n, draw.count(2, 8))
     given = draw.pick(draw.stored(joint), sparse.csr_array(joint))
     if draw.rng.random() < 0.5:

@@ -8,7 +8,19 @@ import mpmath
 import numpy as np
 
 import ratedist as rd
-from tests.audit.oracle import GENERATORS, NATS, Measure, at_most, check_code, close, mean, quiet
+from ratedist.solvers.free.problem import FreeProblem
+from ratedist.solvers.free.supremum import Goal
+from tests.audit.oracle import (
+    GENERATORS,
+    NATS,
+    Measure,
+    at_most,
+    check_code,
+    close,
+    highest_peak,
+    mean,
+    quiet,
+)
 
 
 @dataclass
@@ -175,6 +187,21 @@ def exact_gap(draw):
     return found.status
 
 
+def supremum(draw):
+    """The branch and bound itself, for any weights: near an optimum a flaw in it can hide."""
+    case = draw.pick(cloud, cloud, space, space, long_line)(draw)
+    measure, x, rng = case.free
+    rd.divergence(measure.argument).check(x, "x")
+    scales = draw.decades(-1, 1, len(x)) if rng.random() < 0.2 else None
+    problem = FreeProblem(x, case.p, rd.divergence(measure.argument), tol=1e-6, scales=scales)
+    points, beta = problem.cloud.points, case.slope(draw)
+    log_weights = rng.normal(size=len(points)) * draw.pick(0.1, 3)
+    bound = problem.supremum(beta, log_weights, Goal(-np.inf, draw.decades(-7, 0))).bounds[0]
+    slopes = beta if scales is None else beta * problem.cloud.scales
+    peak = highest_peak(measure, points, slopes, log_weights, np.zeros(len(points)), rng)
+    at_most(peak, bound, "log sup c against its bound")
+
+
 def curve(draw):
     """Every point is right, lies above the others' tangents, and is found again by rate_at."""
     case = either(draw)
@@ -194,19 +221,31 @@ def curve(draw):
     return status
 
 
+def _first_split(case):
+    """The slope at which a single atom on the line becomes unstable, from d at a short step."""
+    (measure, x, _), p = case.free, case.p
+    centre = p @ x
+    step = 1e-7 * (x[p.argmin()] - x[p.argmax()] if np.ptp(p) else x[0] - x[-1])
+    places = (x - centre) @ step / (step @ step)
+    return 1 / (2 * measure([centre + step], [centre])[0, 0] * (p @ places**2))
+
+
+def _has_one_best_letter(case):
+    means = np.sort(case.p[case.p > 0] @ case.d[case.p > 0])
+    return means[0] < np.inf and (means[1:] > means[0] + 1e-6 * (abs(means[0]) + 1)).all()
+
+
 def transitions(draw):
     """Solving exactly at a transition is sound, and the first one on a line has a formula."""
     case = draw.pick(matrix, matrix, matrix, cloud)(draw, most=4)
     slopes = case.curve(n_points=3).transitions
     assert ((slopes >= 0) & (slopes < np.inf)).all(), f"transitions at {slopes}"
     at_most(-np.diff(slopes), 0, "a step between transitions", 0)
-    if len(slopes) and slopes[0] > 0 and (case.free or np.isfinite(case.d).all()):
-        close(
-            case.solve(beta=0.99 * slopes[0]).rate,
-            0,
-            "the rate before the first transition",
-            within=1e-5,
-        )
+    first = slopes[0] if len(slopes) else np.inf
+    if case.free and not draw.extremes and case.ends[1] > 1e-20:
+        at_most(first, _first_split(case) * (1 + 1e-5), "the first transition")
+    if 0 < first < np.inf and (case.free or _has_one_best_letter(case)):
+        close(case.solve(beta=0.99 * first).rate, 0, "the rate before any transition", within=1e-5)
     return case.check(case.solve(beta=draw.pick(0.0, *slopes, *slopes)))
 
 

@@ -10,21 +10,18 @@ from tests.audit.oracle import NATS, at_most, centroids, close, entropy, mean, q
 
 def _check_partition(measure, x, p, centres, labels, distortion):
     """Each point has a nearest centre, and the distortion is what they add up to."""
-    scale, middle = measure.information(x, p), x.mean(axis=0)
-    # A centre that rounded onto an edge still serves the very light points beside it.
-    d = np.fmin(
-        measure(x, centres), measure(x, np.nextafter(centres.reshape(-1, len(middle)), middle))
-    )
+    d, scale = measure.to_means(x, centres), measure.information(x, p)
     own = d[np.arange(len(x)), labels]
     close(distortion, mean(p, own), "the distortion", within=1e-8 * scale + 1e-290, relative=1e-6)
     at_most(mean(p, own), mean(p, d.min(axis=1)), "the labels' distortion", 1e-8 * scale)
 
 
 def kmeans(draw):
-    n = draw.count(4, 40)
+    n = draw.count(4, 40) if draw.rng.random() < 0.99 else 5000
     (measure, x), p = draw.cloud(n, draw.count(1, 5)), draw.weights(n)
+    k = draw.count(1, 3) if n < 5000 else 90  # enough for the compiled loops
     init = draw.pick("k-means++", "random", "split")
-    model = rd.BregmanKMeans(draw.count(1, 3), divergence=measure.argument, init=init, n_init=1)
+    model = rd.BregmanKMeans(k, divergence=measure.argument, init=init, n_init=1)
     data = sparse.csr_array(x) if draw.rng.random() < 0.2 else draw.stored(x)
     model.fit(data, sample_weight=draw.stored(p))
     assert not np.isnan(model.transform(data)).any(), "NaN in transform"

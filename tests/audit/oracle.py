@@ -91,8 +91,14 @@ class Measure:
         terms = np.where(near, inner * step * step / 2, phi(x) - phi(y) - step * slope(y))
         return np.where(step == 0, 0, terms).sum(axis=-1).astype(float)
 
+    def to_means(self, x, means):
+        """A mean that rounded onto an edge still serves the very light points beside it."""
+        means = np.reshape(means, (-1, x.shape[1]))
+        d = self(x, means)
+        return np.where(d < inf, d, self(x, np.nextafter(means, x.mean(axis=0))))
+
     def information(self, x, p):
-        return mean(p, self(x, centroids(x, p[:, None]))[:, 0])
+        return mean(p, self.to_means(x, centroids(x, p[:, None]))[:, 0])
 
 
 class Columns(Measure):
@@ -185,14 +191,16 @@ def check_code(solution, p, d, *, free=None, tol=None):
     objective, channel, log_weights = evaluate(p, d, beta, q)
     objective += beta * (p @ least) if beta < inf else 0
     blur = 1e-15 * beta * (p @ abs(least)) if beta < inf else 0  # from the rounding of d itself
-    close(solution.objective * nats, objective, "the objective")
+    lost = solution.gap * nats if isinstance(solution.measure, rd.Bregman) else 0  # in a user's φ
+    blur += lost
+    close(solution.objective * nats, objective, "the objective", within=ROUNDING + lost)
     close(
         solution.rate * nats,
         mutual_information(p[:, None] * channel),
         "the rate",
         within=1e-8 + blur,
     )
-    distortion, unseen = mean(p[:, None] * channel, d), 1e-12 / beta if beta else 0
+    distortion, unseen = mean(p[:, None] * channel, d), (1e-12 + lost) / beta if beta else 0
     close(solution.distortion, distortion, "the distortion", within=unseen, relative=1e-7)
     close(
         p[:, None] * solution.channel[used], p[:, None] * channel, "the channel", within=1e-7 + blur

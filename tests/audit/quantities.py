@@ -51,7 +51,13 @@ def other_distribution(draw):
     p /= p.sum()
     typical = 1 if name in ("absolute", "hamming") else Measure(name).information(x[:, None], p)
     beta = draw.decades(-0.7, 0.5) / typical
-    found, other = (rd.solve(source, name, beta=beta) for source in (law, rd.Source(x, p)))
+    letters = None if name == "hamming" else draw.pick(None, None, draw.rng.uniform(0.5, n + 1, 4))
+    found, other = (
+        rd.solve(source, name, beta=beta, reproduction=letters) for source in (law, rd.Source(x, p))
+    )
+    if name == "hamming" or draw.rng.random() < 0.3:
+        again = rd.solve(law, name, D=found.distortion * (1 + 1e-12), reproduction=letters)
+        close(again.rate, found.rate, "the rate at the same distortion", within=5e-6)
     close(found.objective, other.objective, "the objective", within=found.gap + other.gap + 2e-6)
     below = rd.shannon_bregman_bound(law, name, found.distortion)
     at_most(below, found.rate, "the bound against a code", 3e-6)
@@ -84,6 +90,17 @@ def heavy_tail(draw):
     return found.status
 
 
+def quantised_density(draw):
+    """A quantiser's masses and distortion, from SciPy's distribution function and variance."""
+    law = draw.pick(stats.gamma, stats.beta, stats.lognorm)
+    law = law(*draw.rng.uniform(0.5, 1.5, law.numargs), scale=draw.decades(-6, 6))
+    found = rd.quantise(law, "squared", draw.count(1, 12), beta=draw.pick(np.inf, 5 / law.var()))
+    shares = law.cdf([0, *found.thresholds, np.inf])
+    close(found.marginal, np.diff(shares), "the marginal", within=1e-7)
+    kept = found.marginal @ (found.reproduction - law.mean()) ** 2
+    close(found.distortion, law.var() - kept, "the distortion", within=1e-6 * law.var())
+
+
 def normal_vector(draw):
     """Reverse water-filling, through `solve` and through the closed form."""
     root = draw.rng.normal(size=(draw.count(2, 4), draw.count(2, 5))) * draw.decades(-4, 4)
@@ -106,7 +123,7 @@ def information(draw):
     expected, blur = measure.information(x, p), _blur(measure, x, p)
     close(found, expected, "the information", within=blur, relative=1e-7)
     loss = rd.information_loss(source, measure.argument, draw.stored(channel))
-    distortion = mean(joint[:, joint.any(axis=0)], measure(x, centroids(x, joint)))
+    distortion = mean(joint[:, joint.any(axis=0)], measure.to_means(x, centroids(x, joint)))
     close(loss.distortion, distortion, "the distortion", within=blur + 1e-9 * expected)
     close(loss.residual, 0, "the residual", within=blur + 1e-6 * expected)
 
@@ -117,7 +134,7 @@ def _blur(measure, x, p):
 
 
 def capacity(draw):
-    n, m = draw.count(1, 8), draw.count(1, 8)
+    n, m = (draw.count(1, draw.pick(4, 8, 8, 100)) for _ in range(2))
     channel, cost, budget = draw.stochastic(n, m), np.zeros(n), 0.0
     options = {"unit": draw.unit()}
     if draw.rng.random() < 0.4:

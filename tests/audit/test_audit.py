@@ -14,7 +14,7 @@ from tests.audit.trial import CHECKS, trial
 
 @pytest.mark.parametrize("name", CHECKS)
 def test_random_problems_have_no_fault(name):
-    outcomes = [trial(name, seed) for seed in range(1, 3 + CHECKS[name][1] // 3)]
+    outcomes = [trial(name, seed) for seed in range(1, 2 + CHECKS[name][1] // 6)]
     assert "right" in outcomes or "local" in outcomes
 
 

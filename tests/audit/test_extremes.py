@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import ratedist as rd
 from tests.audit.oracle import Measure
@@ -12,6 +13,22 @@ def test_far_apart_points_are_their_own_atoms_to_the_last_bit():
     found = rd.solve(rd.Source(points), rd.PNorm(3), beta=1e6, max_iter=50)
     assert (found.status, found.distortion) == ("optimal", 0)
     assert found.rate == pytest.approx(np.log2(5))
+
+
+def test_an_outlier_does_not_blur_the_proof_in_a_plane():
+    points = np.random.default_rng(0).normal(size=(6, 2))
+    points[0] *= 1e14
+    found, rest = (rd.solve(rd.Source(x), "squared", beta=2) for x in (points, points[1:]))
+    assert found.status == "optimal"
+    assert found.distortion == pytest.approx(rest.distortion * 5 / 6)
+
+
+def test_sparse_data_keep_their_digits_far_from_0():
+    X = 1e9 + np.random.default_rng(0).normal(size=(9, 2)) * 1e-3
+    model = rd.BregmanKMeans(1).fit(sparse.csr_array(X))
+    assert model.inertia_ == pytest.approx(
+        ((X - model.cluster_centers_) ** 2).sum(), rel=1e-9, abs=0
+    )
 
 
 def test_the_gap_covers_digits_lost_in_a_users_generator():
@@ -31,6 +48,11 @@ def test_inertia_is_exact_with_a_centre_on_an_edge(name, points):
     model = rd.BregmanKMeans(2, divergence=name).fit(X)
     exact = Measure(name)(X[2:], [X[2:].mean()]).sum()
     assert [model.inertia_, -model.score(X)] == pytest.approx([exact, exact], rel=1e-9)
+
+
+def test_a_far_outlier_does_not_blur_the_clusters_beside_an_edge():
+    model = rd.BregmanKMeans(3, divergence="geometric").fit(np.c_[[0, 0, 2, 3, 2e12]])
+    assert np.sort(model.cluster_centers_[:, 0]) == pytest.approx([0, 2.5, 2e12])
 
 
 @pytest.mark.parametrize("counts", [[[10, 20]], [[10], [11], [12]]])

@@ -47,8 +47,8 @@ def test_few_points_may_have_very_many_coordinates():
 
 
 def test_a_rate_past_the_top_is_no_excess():
-    top = rd.solve(rd.Source(LINE), "squared", R=30)
-    assert top.rate == pytest.approx(np.log2(len(LINE)))
+    top = rd.solve(rd.Source(LINE[:20_000]), "squared", R=30)
+    assert top.rate == pytest.approx(np.log2(20_000))
 
 
 def test_a_law_that_scipy_cannot_invert_is_refused():

@@ -46,7 +46,7 @@ class AnnealedProblem(FreeProblem):
         if beta < np.inf and self._is_straight:
             top = super().solve(np.inf)
             return self.mix(top, top, 0.0, beta, prove=False)
-        if self._is_tall or not self._anneals(beta) or self.prover.charts:
+        if self._is_tall or not self._anneals(beta) or self.prover.can_search:
             return super().solve(beta, start, prove=prove)
         with one_blas_thread():
             roots = _roots(start) if start and beta <= start.beta < np.inf else self._identity
@@ -215,7 +215,7 @@ class AnnealedProblem(FreeProblem):
 
     def _finished(self, codes: list[Code], progress: bool | None) -> Iterator[Code]:
         """Prove what can be proven, and give a tight tolerance the accuracy of Newton's method."""
-        is_tight, is_provable = self.tol < _ROUGH, bool(self.prover.charts)
+        is_tight, is_provable = self.tol < _ROUGH, self.prover.can_search
         is_small = self.cloud.dimension <= _NEWTON_COLUMNS and self.points.size <= _NEWTON_CELLS
         unproven = [code for code in codes if code.gap > self.tol]
         together = unproven and is_provable and not is_tight

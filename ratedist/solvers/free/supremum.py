@@ -18,6 +18,7 @@ from ratedist.support.arrays import Floats
 
 _MAX_WORK = 3e9  # kernel entries, or their worth, spent on one problem: some tens of seconds
 _EFFORTS = (0.01, 0.1, 1.0)
+_WHITENED_SPAN = 1e10  # of βd; rotating the points moves log c by 1e-16 times its square root
 _MAX_BOXES = 2_000_000
 _ROUND = 50_000  # a round of less work than this is mostly the interpreter's overhead
 
@@ -51,11 +52,12 @@ class Prover:
 
     def __init__(self, cloud: Cloud) -> None:
         self.cloud = cloud
-        self._back = None
-        can_whiten = cloud.dense and 1 < cloud.dimension <= 1000
-        if can_whiten and (form := cloud.divergence.quadratic_form(cloud.dimension)) is not None:
-            cloud, self._back = _whitened(cloud, form)
-        self.charts, self._dimension = charts_of(cloud), cloud.dimension
+        self._views: dict[bool, tuple[list[Chart], Floats | None]] = {}
+
+    @property
+    def can_search(self) -> bool:
+        """Whether the hull has few enough dimensions for the branch and bound."""
+        return bool(self._view(may_whiten=True)[0])
 
     def bound(self, betas: Any, log_weights: Floats, goal: Goal) -> Supremum:
         """Bound log sup c for each of the ``betas`` (B,) with its ``log_weights`` (B, n).
@@ -64,17 +66,27 @@ class Prover:
         than the goal, but a true one.
         """
         betas = np.asarray(betas, dtype=float)
+        charts, back = self._view(self.cloud.span(float(betas.max(initial=0))) < _WHITENED_SPAN)
+        dimension = self.cloud.dimension if back is None else len(back)
         bounds, values = _ceilings(self.cloud, betas, log_weights), np.full(len(betas), -np.inf)
-        found = Supremum(bounds, values, np.zeros((len(betas), self._dimension)))
+        found = Supremum(bounds, values, np.zeros((len(betas), dimension)))
         # Which chart suits a problem is hard to foresee, so each gets a small budget first.
-        for effort, chart in product(_EFFORTS if len(self.charts) > 1 else [1.0], self.charts):
+        for effort, chart in product(_EFFORTS if len(charts) > 1 else [1.0], charts):
             _search(chart, betas, log_weights, goal, effort * _MAX_WORK, found)
-        if self._back is None:
+        if back is None:
             return found
-        points = np.clip(
-            self.cloud.mean + found.points @ self._back, self.cloud.low, self.cloud.high
-        )
+        points = np.clip(self.cloud.mean + found.points @ back, self.cloud.low, self.cloud.high)
         return found._replace(points=points)
+
+    def _view(self, may_whiten: bool) -> tuple[list[Chart], Floats | None]:
+        """The charts, and the map back to the cloud's coordinates if theirs are whitened."""
+        if may_whiten not in self._views:
+            cloud, back = self.cloud, None
+            fits = may_whiten and cloud.dense and 1 < cloud.dimension <= 1000
+            if fits and (form := cloud.divergence.quadratic_form(cloud.dimension)) is not None:
+                cloud, back = _whitened(cloud, form)
+            self._views[may_whiten] = charts_of(cloud), back
+        return self._views[may_whiten]
 
 
 def _ceilings(cloud: Cloud, betas: Floats, log_weights: Floats) -> Floats:
@@ -93,7 +105,8 @@ def _search(
 ) -> None:
     """Lower the bounds in ``found`` that miss the goal, and raise its values."""
     cloud = chart.cloud
-    steepness = betas * (1.0 if cloud.scales is None else cloud.scales.max())
+    # Far from every point a box's value and its rise are both huge, and their sum cancels.
+    steepness = betas * cloud.largest_scale * (1 + 1e-10)
     cost = chart.cost
     is_open = found.bounds > goal.enough(found.values)
     budget = work * is_open.sum() * (30 if cloud.dimension == 1 else 1) / cost
