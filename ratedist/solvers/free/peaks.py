@@ -8,6 +8,7 @@ from ratedist.solvers.free.line import line_grid
 from ratedist.support.arrays import Floats, Integers
 
 _SEEDS = 200  # data points that a search climbs from, in more than one dimension
+_MOST_SEEDS = 1000
 
 
 def log_gradient(
@@ -69,7 +70,9 @@ def find_peaks(
         return _scan_line(cloud, beta, log_weights, seeds)
     chosen = np.arange(cloud.size)
     if cloud.size > _SEEDS:  # the points worst served for their weight, and a spread of the rest
-        worst = np.argpartition(-log_weights, _SEEDS // 2)[: _SEEDS // 2]
+        # A point with p > Z is sure to have a peak; in many dimensions, each may have its own.
+        count = np.clip(np.count_nonzero(log_weights > 0), _SEEDS // 2, _MOST_SEEDS)
+        worst = np.argpartition(-log_weights, count - 1)[:count]
         chosen = np.union1d(worst, np.linspace(0, cloud.size - 1, _SEEDS // 2).astype(int))
     rows = cloud.rows(chosen)
     starts = [seeds, cloud.off_edge(rows, beta), cloud.mean + 0.4 * (rows[::2] - cloud.mean)]

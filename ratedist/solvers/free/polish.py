@@ -6,12 +6,18 @@ import numpy as np
 
 from ratedist.solvers.cloud import Cloud, Step
 from ratedist.solvers.em import fit_atoms
+from ratedist.solvers.fixed.kernels import exponentiate
+from ratedist.solvers.fixed.weights import optimal_weights
 from ratedist.solvers.free.expansion import local_model, newton_step
 from ratedist.solvers.free.merging import merge_close
 from ratedist.support.arrays import Floats
 
+KERNEL_ENTRIES = 3e7  # of a kernel that is held whole
+
+_FEW_DIMENSIONS = 4
 _NEWTON_UNKNOWNS = 2500
 _NEWTON_DIMENSION = 40
+_NEWTON_WORK = 8000  # unknowns × dimension, at which a step costs about two runs of EM
 _RUN = 24  # EM steps between two merges
 _LEAST_DAMPING, _MOST_DAMPING = 1e-13, 1e3
 
@@ -67,6 +73,7 @@ def suits_newton(cloud: Cloud, n_atoms: int) -> bool:
     return (
         cloud.dense
         and cloud.dimension <= _NEWTON_DIMENSION
+        and (cloud.dimension <= _FEW_DIMENSIONS or unknowns * cloud.dimension <= _NEWTON_WORK)
         and unknowns <= _NEWTON_UNKNOWNS * (2 if cloud.dimension == 1 else 1)
     )
 
@@ -87,7 +94,21 @@ def _relaxed(cloud: Cloud, beta: float, marginal: Floats, atoms: Floats, radius:
 def _extrapolated(cloud: Cloud, beta: float, fit: Fit, radius: float) -> Fit:
     """A run of accelerated EM steps, for problems too large for Newton's method."""
     _, marginal, atoms, *_ = fit_atoms(cloud, beta, *fit[:2], tol=1e-300, max_steps=_RUN)
-    return _relaxed(cloud, beta, _without_dying(cloud, beta, marginal, atoms), atoms, radius)
+    if cloud.dimension > _FEW_DIMENSIONS and cloud.size * len(atoms) < KERNEL_ENTRIES:
+        # Atoms far apart in many dimensions settle fast; it is their weights that EM is slow at.
+        kernel = kernel_of(cloud, beta, atoms)
+        marginal = optimal_weights(kernel, cloud.weights, 1e-12, None, marginal)[0]
+    else:
+        marginal = _without_dying(cloud, beta, marginal, atoms)
+    return _relaxed(cloud, beta, marginal, atoms, radius)
+
+
+def kernel_of(cloud: Cloud, beta: float, atoms: Floats) -> Floats:
+    """exp(−βd) with a row for each point, scaled so that the row's largest entry is 1."""
+    distortions = cloud.distortions(atoms, beta).T
+    excess = distortions - distortions.min(axis=1, keepdims=True)
+    kernel: Floats = exponentiate(excess, np.array([beta]))[0]
+    return kernel
 
 
 def _without_dying(cloud: Cloud, beta: float, marginal: Floats, atoms: Floats) -> Floats:

@@ -5,13 +5,19 @@ from typing import NamedTuple
 import numpy as np
 
 from ratedist.solvers.cloud import Cloud
-from ratedist.solvers.fixed.kernels import exponentiate
 from ratedist.solvers.fixed.weights import optimal_weights
 from ratedist.solvers.free.expansion import local_model
 from ratedist.solvers.free.line import line_grid
 from ratedist.solvers.free.merging import groups
 from ratedist.solvers.free.peaks import find_peaks, log_gradient
-from ratedist.solvers.free.polish import Fit, fit_of, polish, suits_newton
+from ratedist.solvers.free.polish import (
+    KERNEL_ENTRIES,
+    Fit,
+    fit_of,
+    kernel_of,
+    polish,
+    suits_newton,
+)
 from ratedist.support.arrays import Floats
 from ratedist.support.progress import track
 
@@ -22,7 +28,6 @@ _ROUND = 15  # steps of descent between two looks for peaks
 _FLAT = 1e-5  # a curvature of c at which the atoms' places hardly matter
 _CHAIN = 40  # a longer chain of atoms bends as a whole, and counts as flat at a higher curvature
 _PATIENCE = 250  # steps, after which the pool takes over whatever the shape of c
-_POOL_ENTRIES = 3e7
 _POOL_DENSITY = 1.6  # atoms to a kernel width: their ripple in Z is far below rounding
 
 
@@ -107,7 +112,7 @@ class Search:
 
     def _can_pool(self, trial: _Trial) -> bool:
         k, cloud = len(trial.fit.atoms), self.cloud
-        fits = cloud.dimension == 1 and k > 2 and 4 * k * cloud.size < _POOL_ENTRIES
+        fits = cloud.dimension == 1 and k > 2 and 4 * k * cloud.size < KERNEL_ENTRIES
         return fits and self.n_steps < self.max_steps
 
     def _pooled_after(self, stalled: _Trial) -> _Trial:
@@ -127,9 +132,7 @@ class Search:
         added = min(self._enough, 1e-6) / 2
         lifted = (cloud.weights + added / cloud.size) / (1 + added)
         for _ in track(range(min(30, self.max_steps - self.n_steps)), "atom search", total=0):
-            distortions = cloud.distortions(pool[:, None], beta).T
-            excess = distortions - distortions.min(axis=1, keepdims=True)
-            kernel = exponentiate(excess, np.array([beta]))[0]
+            kernel = kernel_of(cloud, beta, pool[:, None])
             marginal, _ = optimal_weights(kernel, lifted, min(self._enough / 10, 1e-9))
             atoms, between = pool[marginal > 0, None], (pool[1:, None] + pool[:-1, None]) / 2
             trial = self._scanned(fit_of(cloud, beta, marginal[marginal > 0], atoms), between, 0.0)
