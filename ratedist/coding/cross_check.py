@@ -75,7 +75,7 @@ class CrossCheck(Report):
         return {name: as_json(getattr(self, name)) for name in names}
 
     def __repr__(self) -> str:
-        counts = "; ".join(f"{n} × {reason}" for reason, n in Counter(self.reasons).items())
+        counts = "; ".join(f"{reason} ({n})" for reason, n in Counter(self.reasons).items())
         return (
             f"CrossCheck({self.verdict!r}, difference={self.difference:.2g} {self.unit}: {counts})"
         )

@@ -9,7 +9,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from ratedist.coding.report import Report
+from ratedist.coding.report import StorableReport
 from ratedist.solvers.problem import Code
 from ratedist.support.arrays import Floats
 from ratedist.support.units import nats_per
@@ -29,7 +29,7 @@ One = TypeVar("One")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Outcome(Report, Generic[Asked]):
+class Outcome(StorableReport, Generic[Asked]):
     """A code, with the checked input that it answers."""
 
     setting: Asked
@@ -62,7 +62,7 @@ class Outcome(Report, Generic[Asked]):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Outcomes(Report, Generic[Asked, One]):
+class Outcomes(StorableReport, Generic[Asked, One]):
     """The codes at several slopes, as a sequence of results."""
 
     setting: Asked

@@ -38,12 +38,6 @@ class Report(ABC):
         write_csv(path, list(columns), rows)
         return None
 
-    def save(self, path: PathLike) -> None:
-        """Write the whole result to ``path``, for `ratedist.load`."""
-        from ratedist.io.storage import save
-
-        save(self, path)
-
     def _repr_html_(self) -> str:
         columns = self.columns()
         rows = list(zip(*columns.values(), strict=True))
@@ -56,6 +50,16 @@ class Report(ABC):
         return (
             f"<p><code>{title}</code></p><table><thead>{head}</thead><tbody>{body}</tbody></table>"
         )
+
+
+class StorableReport(Report):
+    """A result that can be saved whole."""
+
+    def save(self, path: PathLike) -> None:
+        """Write the whole result to ``path``, for `ratedist.load`."""
+        from ratedist.io.storage import save
+
+        save(self, path)
 
 
 def _html_row(cells: Sequence[object], tag: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ratedist.coding.curve import Curve
 from ratedist.coding.outcome import Outcome, Outcomes
-from ratedist.coding.report import Report
+from ratedist.coding.report import StorableReport
 from ratedist.coding.setup import Setting, pose
 from ratedist.coding.solution import Solution
 from ratedist.io import archive
@@ -24,10 +24,9 @@ from ratedist.solvers.problem import Code
 from ratedist.support.files import PathLike
 
 
-def save(result: Report, path: PathLike) -> None:
+def save(result: StorableReport, path: PathLike) -> None:
     """Write a solution or a curve, of either kind, to exactly ``path``."""
-    if not isinstance(result, Outcome | Outcomes):
-        raise TypeError(f"only solutions and curves can be saved, not a {type(result).__name__}")
+    assert isinstance(result, Outcome | Outcomes)
     codes = (result.code,) if isinstance(result, Outcome) else result.codes
     setting = result.setting
     if isinstance(setting, Setting):
