@@ -22,7 +22,7 @@ from ratedist.learning.estimator import (
 )
 from ratedist.support.arguments import as_choice, as_count, as_number, limit_size
 from ratedist.support.arrays import Booleans, Floats, Integers
-from ratedist.support.progress import track
+from ratedist.support.progress import shows_progress, track
 from ratedist.support.units import nats_per
 
 MAX_TABLE = 2**27  # clusters × columns: 1 GB
@@ -90,6 +90,7 @@ class SequentialBottleneck(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.unit = unit
 
+    @shows_progress
     def fit(self, X: Any, y: object = None) -> Self:
         """Cluster the rows of a table of counts or probabilities, dense or sparse."""
         nats = nats_per(self.unit)
@@ -116,6 +117,7 @@ class SequentialBottleneck(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             warn(f"rows still moved after max_iter={max_iter} sweeps: raise max_iter or tol")
         return self
 
+    @shows_progress
     def predict(self, X: Any) -> Integers:
         """The cluster that each row would join with the least loss of relevance."""
         joint, filled = self._weighted_rows(X, reset=False)
@@ -214,5 +216,6 @@ def _rows(joint: Any) -> Rows:
 
 def _table(joint: Any, labels: Integers) -> Floats:
     k = labels.max() + 1
-    cells = joint.indices * np.int64(k) + np.repeat(labels, np.diff(joint.indptr))
+    cells = np.repeat(labels, np.diff(joint.indptr))
+    cells += joint.indices * np.int32(k)
     return np.asarray(np.bincount(cells, joint.data, joint.shape[1] * k), float).reshape(-1, k)

@@ -39,6 +39,7 @@ from ratedist.solvers.hard.nearest import Centres
 from ratedist.solvers.seeding import seed_centres
 from ratedist.support.arguments import as_choice, as_count, as_floats, as_number, limit_size
 from ratedist.support.arrays import Floats, Integers
+from ratedist.support.progress import shows_progress
 
 STARTS = ("k-means++", "random", "split")
 MAX_CENTRE_ENTRIES = 2**27  # clusters × columns: 1 GB for each copy of the centres
@@ -103,6 +104,7 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @shows_progress
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Cluster the rows of ``X``, dense or sparse. A weight acts as repeated rows do."""
         X = checked_data(self, X, reset=True, keep_float32=True)
@@ -127,6 +129,7 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
             warn(f"only {found} distinct clusters exist in X, fewer than n_clusters={k}")
         return self
 
+    @shows_progress
     def partial_fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the first batch; after that, keep each centre the mean of all that it was given.
 
@@ -147,10 +150,12 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         self.history_, self.n_iter_ = np.append(self.history_, self.inertia_), self.n_iter_ + 1
         return self
 
+    @shows_progress
     def predict(self, X: Any) -> Integers:
         """The nearest centre to each row."""
         return self._labels(self._read(self._table(X)))
 
+    @shows_progress
     def transform(self, X: Any) -> Floats:
         """d(row, centre), of shape (n_samples, n_clusters). Squared error is not rooted."""
         X = self._table(X)
@@ -164,6 +169,7 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         )
         return distortions.T
 
+    @shows_progress
     def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """Minus the objective on ``X``: larger is better."""
         reading = self._read(self._table(X))
@@ -202,7 +208,7 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
 
     def _assigned(self, sample: Sample) -> Cells:
         cells = Cells(sample, len(self._centres))
-        cells.assign(self._nearest.places)
+        cells.move(self._nearest)
         return cells
 
     def _labels(self, reading: Reading) -> Integers:

@@ -42,6 +42,7 @@ from ratedist.support.arguments import (
     normalised,
 )
 from ratedist.support.arrays import Floats, Integers
+from ratedist.support.progress import shows_progress
 
 STARTS = ("k-means++", "anneal")
 MAX_MEAN_ENTRIES = 2**25  # components × columns; acceleration holds about ten copies
@@ -120,6 +121,7 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @shows_progress
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to the rows of ``X``; counts may be sparse. A weight acts as repeated rows do."""
         X = checked_data(self, X, reset=True)
@@ -154,6 +156,7 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         """Fit, and give the likeliest component of each row."""
         return self.fit(X, sample_weight=sample_weight).predict(X)
 
+    @shows_progress
     def predict(self, X: Any) -> Integers:
         """The likeliest component of each row."""
         seen, divergence = self._observed(X), self.family_.divergence
@@ -163,12 +166,14 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         centres = Centres(self.means_, divergence, anchor, penalties)
         return centres.nearest(seen.points).astype(np.intp)
 
+    @shows_progress
     def predict_proba(self, X: Any) -> Floats:
         """P(component | row), of shape (n_samples, n_components)."""
         n_rows = checked_data(self, X, reset=False).shape[0]
         limit_size((n_rows, len(self.weights_)), "the result", "pass X a block of rows at a time")
         return np.transpose(self._posteriors(self._observed(X), lambda shares, _: shares))
 
+    @shows_progress
     def score_samples(self, X: Any) -> Floats:
         """The log-likelihood of each row, in nats."""
         return self._posteriors(self._observed(X), lambda _, logs: logs)

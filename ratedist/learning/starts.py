@@ -14,6 +14,7 @@ _STAGE_STEPS = 40
 _CANDIDATES = 32  # places tried for a freed atom, most of them badly explained points
 _SHARES = 0.25 ** np.arange(1, 10)
 _WORTHWHILE = 1e-10
+_STEEP = 100.0  # nats: a new atom this much likelier is all that matters to a point
 _NUDGE = 0.02  # how far toward one of its points a split atom moves
 
 
@@ -120,9 +121,11 @@ def _regrouped(cloud: Cloud, fit: Fit) -> tuple[Floats, Floats] | None:
     wanted = np.argsort(-log_gradient(cloud, np.array([fit.beta]), log_weights[None], candidates))
     for candidate in candidates[wanted[:3], None]:
         log_kernel = -fit.beta * cloud.distortions(candidate, fit.beta)[0]
+        ratios = np.exp(np.minimum(log_kernel - log_z, _STEEP))
+        excess = np.maximum(log_kernel - log_z - _STEEP, 0.0)
+        without = -(log_z + excess) @ cloud.weights
         for share in _SHARES:
-            mixed = np.logaddexp(np.log1p(-share) + log_z, np.log(share) + log_kernel)
-            if (objective := -mixed @ cloud.weights) < best:
+            if (objective := without - np.log(1 - share + share * ratios) @ cloud.weights) < best:
                 best = objective
                 place = np.append((1 - share) * marginal, share), np.vstack([atoms, candidate])
     return place

@@ -12,6 +12,7 @@ from ratedist.support.arrays import Floats
 from ratedist.support.progress import track
 
 _QUIET_CYCLES = 3  # one small fall may be only a rejected leap
+_STILL = 1e-4  # but no leap makes up for a fall this far below the tolerance
 
 
 class Fit(NamedTuple):
@@ -47,7 +48,7 @@ def fit_atoms(
     def settled(point: Floats, following: Floats, fall: float) -> bool:
         next(cycles)
         falls.append(max(fall, 0.0))
-        return max(falls[-_QUIET_CYCLES:]) < tol
+        return max(falls[-_QUIET_CYCLES:]) < tol or falls[-1] < _STILL * tol
 
     # A cycle takes up to four steps, so the last few that are allowed are taken one at a time.
     start = em.pack(beta, marginal, atoms)

@@ -22,7 +22,7 @@ from tests.learning.clusters import INTO_DOMAIN, blobs, textbook_lloyd
 
 @pytest.fixture(params=["plain", "compiled"])
 def route(request, monkeypatch):
-    monkeypatch.setattr(lloyd, "_COMPILED_PAIRS", 0 if request.param == "compiled" else np.inf)
+    monkeypatch.setattr(lloyd, "_COMPILED_WORK", 0 if request.param == "compiled" else np.inf)
 
 
 @pytest.mark.filterwarnings("ignore::ratedist.ConvergenceWarning")

@@ -17,7 +17,7 @@ from ratedist.solvers.hard.nearest import Centres
 from ratedist.support.arrays import Floats, Integers
 from ratedist.support.pool import in_threads, shares
 
-_FEW_COLUMNS = 4  # summed one by one sooner than a sparse matrix is built
+_FEW_PRODUCTS = 500_000  # a dense product this small is done before a sparse matrix is built
 _CLEARANCE = 1e-10  # of a centre from the domain's edge, less if the column's middle is within 1
 
 
@@ -92,24 +92,24 @@ class Sample:
         return float(self.weights @ values), float(self.weights @ np.abs(values))
 
     @cached_property
-    def _entry_weights(self) -> Floats:
-        """The weight of each stored entry of sparse points."""
-        return np.repeat(self.weights, np.diff(self.points.indptr))
-
-    @cached_property
     def _shifted(self) -> Floats:
+        """The points measured from the origin; for sparse ones, the weighted entries."""
+        if not self.dense:
+            return np.repeat(self.weights, np.diff(self.points.indptr)) * np.asarray(
+                self.points.data
+            )
         return np.asarray(self.points - self.origin if self.origin.any() else self.points)
 
     def sums(self, labels: Integers, k: int) -> Floats:
         """The weighted sum of each label's points, measured from the origin."""
         n, d, points = self.size, self.dimension, self.points
         if not self.dense:
-            cells = np.repeat(labels * np.intp(d), np.diff(points.indptr)) + points.indices
-            sums = np.bincount(cells, self._entry_weights * points.data, k * d)
+            cells = np.repeat(labels * np.intp(d), np.diff(points.indptr))
+            cells += points.indices
+            sums = np.bincount(cells, self._shifted, k * d)
             return np.asarray(sums, dtype=np.float64).reshape(k, d)
-        if d <= _FEW_COLUMNS:
-            columns = [np.bincount(labels, self.weights * x, k) for x in self._shifted.T]
-            return np.array(columns, dtype=np.float64).T
+        if n * k * (d + 16) < _FEW_PRODUCTS:
+            return np.asarray(((labels == np.arange(k)[:, None]) * self.weights) @ self._shifted)
         members = sparse.csc_array((self.weights, labels, np.arange(n + 1, dtype=np.int32)), (k, n))
         return np.asarray(members @ self._shifted)
 
@@ -152,14 +152,14 @@ class Cells:
     def assign(self, places: Floats, penalties: Any = 0.0) -> float:
         """Move each point to the cell of least d + penalty; return the fall in their total."""
         sample, anchor = self.sample, self.sample.frame[0]
-        self.centres, centres = places, Centres(places, sample.divergence, anchor, penalties)
-        masses, sums = self._move(centres)
+        centres = Centres(places, sample.divergence, anchor, penalties)
+        masses, sums = self.move(centres)
         offsets = centres.offsets + centres.slopes @ (anchor - sample.origin)
         return max(float(np.vdot(sums, centres.slopes) - masses @ offsets), 0.0)
 
-    def _move(self, centres: Centres) -> tuple[Floats, Floats]:
+    def move(self, centres: Centres) -> tuple[Floats, Floats]:
         """Relabel the points; return the changes in the masses and in the sums."""
-        masses, sums = self.masses, self.sums
+        self.centres, masses, sums = centres.places, self.masses, self.sums
         self.labels = centres.nearest(self.sample.points)
         self.recount()
         return self.masses - masses, self.sums - sums

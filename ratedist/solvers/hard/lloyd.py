@@ -8,7 +8,7 @@ from ratedist.solvers.hard.cells import Cells, Sample
 from ratedist.support.arrays import Booleans, Floats, Integers
 from ratedist.support.progress import track
 
-_COMPILED_PAIRS = 400_000  # of a point and a centre: below this, compiling costs more than it saves
+_COMPILED_WORK = 1_000_000  # in an iteration: with less, compiling costs more than it saves
 _SPLIT = 0.01  # how far the twin of a split centre moves towards its cell's worst point
 _SMOOTHING = 0.05  # the mean's share in each centre during annealing
 _SHARPNESS = np.geomspace(1.5, 10, 24)  # the slope at each step, in units of the contrast
@@ -30,7 +30,7 @@ class Clustering(NamedTuple):
 
 def new_cells(sample: Sample, k: int) -> Cells:
     """The kind of partition that is quickest at this size."""
-    if not sample.dense or sample.size * k < _COMPILED_PAIRS:
+    if not sample.dense or sample.size * k * (sample.dimension + 16) < _COMPILED_WORK:
         return Cells(sample, k)
     from ratedist.solvers.hard.screened import ScreenedCells
 

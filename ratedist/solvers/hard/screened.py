@@ -37,11 +37,11 @@ class ScreenedCells(Cells):
         self._slopes: Floats = np.zeros((k, d))
         self._offsets: Floats = np.zeros(k)
 
-    def _move(self, centres: Centres) -> tuple[Floats, Floats]:
+    def move(self, centres: Centres) -> tuple[Floats, Floats]:
         origin, frame = self.sample.origin, self.sample.frame
         self._unit = self._unit or _typical(centres.offsets)
         scores = self._scores(centres.slopes / self._unit / frame[1], centres.offsets / self._unit)
-        self._slopes, self._offsets = scores.slopes, scores.offsets
+        self.centres, self._slopes, self._offsets = centres.places, scores.slopes, scores.offsets
 
         def update(part: Part) -> Floats:
             changes = np.zeros(self._totals.shape)
@@ -61,7 +61,7 @@ class ScreenedCells(Cells):
         tiled[:k, :d] = slopes
         shifts = offsets - self._offsets
         turns = _widest_gaps(slopes - self._slopes) + _UNDERFLOW
-        norms = np.sqrt(np.einsum("jc,jc->j", slopes, slopes))
+        norms = np.sqrt(np.vecdot(slopes, slopes))
         return Scores(slopes, offsets, norms, tiled, shifts - shifts.min(), turns)
 
     def _add(self, parts: list[Floats]) -> Floats:
@@ -97,7 +97,7 @@ def _typical(values: Floats) -> float:
 
 def _widest_gaps(vectors: Floats) -> Floats:
     """For each vector, a bound on its distance to any other."""
-    squares = np.einsum("jc,jc->j", vectors, vectors) * (1 + 1e-9)
+    squares = np.vecdot(vectors, vectors) * (1 + 1e-9)
     if len(vectors) > _MAX_PAIRED:
         return np.asarray(np.sqrt(squares) + np.sqrt(squares.max()))
     return np.asarray(np.sqrt(squares + (squares - 2 * vectors @ vectors.T).max(axis=1)))
