@@ -80,3 +80,10 @@ def test_optimal_means_a_gap_within_tol_in_the_same_unit(unit):
 
     gap = one_atom(1e-6).gap
     assert [one_atom(gap * share).status for share in (0.9, 1.1)] == ["local", "optimal"]
+
+
+def test_the_gap_of_a_mixing_law_is_on_the_summed_likelihood():
+    source = rd.Source([0, 1, 3, 6, 10, 15], np.full(6, 1e6))
+    with pytest.warns(rd.ConvergenceWarning):
+        early = rd.npmle(source, "poisson", max_iter=1)
+    assert 1 < rd.npmle(source, "poisson").log_likelihood - early.log_likelihood <= early.gap
