@@ -125,7 +125,7 @@ class Points:
 def _separator(text: str) -> str:
     separator = _SEPARATORS.get(text.lower(), text)
     if separator != "none" and (len(separator) != 1 or separator in '"\r\n'):
-        raise ValueError("give one character, or comma, semicolon, tab, space or none")
+        raise click.BadParameter("give one character, or comma, semicolon, tab, space or none")
     return separator
 
 

@@ -53,7 +53,7 @@ def number_list(text: str) -> list[float]:
     try:
         return [float(part) for part in text.split(",")]
     except ValueError:
-        raise ValueError(f"{text!r} is not a list of numbers such as 0.5,1,2") from None
+        raise click.BadParameter(f"{text!r} is not a list of numbers such as 0.5,1,2") from None
 
 
 def parse_call(text: str) -> tuple[str, list[Any], dict[str, Any]]:

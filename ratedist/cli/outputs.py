@@ -124,7 +124,7 @@ def destination(*suffixes: str) -> Callable[[str], Path]:
     def convert(text: str) -> Path:
         path = Path(text).expanduser()
         if suffixes and path.suffix.lower() not in suffixes:
-            raise ValueError(f"{text!r} must end in {' or '.join(filter(None, suffixes))}")
+            raise click.BadParameter(f"{text!r} must end in {' or '.join(filter(None, suffixes))}")
         return path
 
     return convert
