@@ -98,7 +98,13 @@ def information_loss(
             f"channel has shape {posterior.T.shape}, but needs a row for each of the "
             f"{len(points)} source points"
         )
-    marginal, centroids = Cloud(points.rows, points.weights, measure).centroids(posterior)
+    cloud, joint = (
+        Cloud(points.rows, points.weights, measure),
+        posterior.T * points.weights[:, None],
+    )
+    marginal, centroids = cloud.centroids(posterior)
+    rounded = ((joint > 0) & np.isinf(measure.matrix(points.rows, centroids))).any(axis=0)
+    centroids[rounded] = np.nextafter(centroids[rounded], points.rows.mean(axis=0))  # off an edge
     atoms = centroids if reproduction is None else as_points(reproduction, "reproduction")
     if atoms.shape != centroids.shape:
         raise ValueError(
@@ -106,7 +112,6 @@ def information_loss(
             "column of channel"
         )
     measure.check(atoms, "reproduction")
-    joint = posterior.T * points.weights[:, None]
     with np.errstate(invalid="ignore"):
         distortion = float(times(joint, measure.matrix(points.rows, atoms)).sum())
     return _split(points, measure, distortion, marginal, centroids, atoms)

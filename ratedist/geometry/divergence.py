@@ -83,6 +83,9 @@ class Divergence(Distortion):
         shares = normalised(np.ones(n) if weights is None else as_weights(weights, "weights", n))
         rough = shares @ points
         mean = np.clip(rough + shares @ (points - rough), points.min(axis=0), points.max(axis=0))
+        # A mean that rounded onto an edge would be infinitely far from its very light points.
+        on_edge = (mean == np.array(self.domain.bounds(len(mean)))).any(axis=0)
+        mean = np.where(on_edge, np.nextafter(mean, points[shares > 0].mean(axis=0)), mean)
         centroid: Floats = mean.reshape(np.shape(X)[1:])[()]
         return centroid
 

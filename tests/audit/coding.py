@@ -152,7 +152,7 @@ def at_target(make):
 
 def other_method(draw):
     case, method = either(draw), draw.pick("blahut-arimoto", "convex")
-    steps = draw.pick(3, 500) if method == "blahut-arimoto" else None
+    steps = draw.steps(3, 500) if method == "blahut-arimoto" else None
     found = case.solve(beta=case.slope(draw), method=method, max_iter=steps)
     if found.history is not None and not case.free:
         slack = 1e-9 * (1 + abs(found.objective))
@@ -163,7 +163,7 @@ def other_method(draw):
 def other_limits(draw):
     """The gap must hold however early the solver is stopped."""
     case, tol = either(draw), draw.decades(-11, -1)
-    found = case.solve(beta=case.slope(draw), tol=tol, max_iter=draw.pick(1, 2, 5, None))
+    found = case.solve(beta=case.slope(draw), tol=tol, max_iter=draw.steps(1, 2, 5, None))
     return case.check(found, tol=tol)
 
 
@@ -285,4 +285,5 @@ def own_letters(draw):
     p = p[: len(x)] / p[: len(x)].sum()
     source = rd.Source(x, p)
     case = Case((source, "absolute"), {}, p, np.abs(x[:, None] - x))
-    return case.check(case.solve(beta=draw.slope(mean(p, np.abs(x - p @ x)))))
+    beta = draw.slope(mean(p, np.abs(x - p @ x)))
+    return case.check(case.solve(beta=beta, max_iter=draw.steps(None, None, None, 2)))

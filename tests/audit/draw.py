@@ -9,7 +9,7 @@ class Draw:
     """The random choices of one problem. ``extremes`` names those that may justify a refusal."""
 
     def __init__(self, seed):
-        self.rng, self.extremes = np.random.default_rng(seed), []
+        self.rng, self.extremes, self.max_iter = np.random.default_rng(seed), [], None
         self.harshness = self.pick(0, 1, 1, 2, 4)  # so that extremes also come together
 
     def pick(self, *options):
@@ -25,6 +25,11 @@ class Draw:
         if taken := self.rng.random() < chance * self.harshness:
             self.extremes.append(name)
         return taken
+
+    def steps(self, *limits):
+        """A ``max_iter``. Only with one may a solver stop short."""
+        self.max_iter = self.pick(*limits)
+        return self.max_iter
 
     def unit(self):
         return self.pick("bits", "nats")

@@ -142,7 +142,7 @@ def capacity(draw):
         budget = cost.min() + draw.share() * np.ptp(cost)
         options |= {"cost": draw.stored(cost), "budget": budget}
     if draw.rng.random() < 0.1:
-        options |= {"method": "blahut-arimoto", "max_iter": 30}
+        options |= {"method": "blahut-arimoto", "max_iter": draw.steps(30)}
     found = rd.capacity(draw.stored(channel), **options)
     law, nats = found.input, NATS[found.unit]
     close([law.sum(), min(law.min(), 0)], [1, 0], "the input's sum and least entry")

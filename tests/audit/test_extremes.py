@@ -31,6 +31,21 @@ def test_sparse_data_keep_their_digits_far_from_0():
     )
 
 
+def test_a_mean_does_not_round_onto_an_edge():
+    source = rd.Source([1, 0.5], [1, 1e-60])
+    assert 0 < rd.bregman_information(source, "logistic") < 1e-15
+    assert 0 < rd.information_loss(source, "logistic", [[1], [1]]).distortion < 1e-15
+    assert rd.bregman_information(rd.Source([1, 1, 0.5], [1, 1, 0]), "logistic") == 0
+
+
+def test_absolute_error_takes_points_one_rounding_apart():
+    x = np.random.default_rng(0).standard_cauchy(300)
+    twins = rd.solve(rd.Source(np.r_[x, np.nextafter(x, 0)]), "absolute", beta=0.3)
+    plain = rd.solve(rd.Source(x), "absolute", beta=0.3)
+    assert twins.status == "optimal"
+    assert twins.objective == pytest.approx(plain.objective, abs=2e-9)
+
+
 def test_the_gap_covers_digits_lost_in_a_users_generator():
     source = rd.Source([-89260, -10.17, -0.08], [1, 7, 0.4])
     tilted = rd.Bregman(lambda x: np.exp(x) + x, lambda x: np.exp(x) + 1)

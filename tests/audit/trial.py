@@ -74,7 +74,9 @@ def trial(name, seed):
             if draw.extremes and _is_refusal(error):
                 return "refused"
             raise
-    assert status != "stopped" or caught, "stopped without a warning"
+    if status == "stopped":
+        assert draw.max_iter, "stopped short within the default number of steps"
+        assert caught, "stopped without a warning"
     return status if status in ("local", "stopped") else "right"
 
 

@@ -6,13 +6,15 @@ import numpy as np
 
 from ratedist.geometry.distortion import Absolute
 from ratedist.solvers.assignment import soft_assign
+from ratedist.solvers.certificate import gap_from
 from ratedist.solvers.channels import channel_from
-from ratedist.solvers.fixed.interior import follow_path, gaps, pruned
+from ratedist.solvers.fixed.interior import follow_path, pruned
 from ratedist.solvers.fixed.laplace import LaplaceKernel, decayed_sums
 from ratedist.solvers.problem import Code, Problem
 from ratedist.support.arrays import Floats
 
 _MAX_STEPS = 100
+_LEAST_STEP = 1e-12  # of β·x between neighbours: closer ones make Newton's system singular
 
 
 def measure_code(
@@ -51,7 +53,8 @@ class AbsoluteProblem(Problem):
         best = self._code(beta, self.median, 0)
         if best.gap <= self.tol / 100:
             return best
-        kernel, p = LaplaceKernel(beta * np.diff(self.points)), self.p[None]
+        kernel = LaplaceKernel(np.maximum(beta * np.diff(self.points), _LEAST_STEP))
+        p = self.p[None]
         with np.errstate(all="ignore"):  # a trial that breaks down fails its certificate
             # R and D settle later than F does, so the path is followed well past the tolerance.
             end, (n_iter,) = follow_path(kernel, p, p, self.tol / 100, self.max_iter)
@@ -80,7 +83,10 @@ class AbsoluteProblem(Problem):
         objective, rate, distortion = measure_code(self.points, self.p, self.points, q, beta)
         kernel = LaplaceKernel(beta * np.diff(self.points))
         with np.errstate(all="ignore"):
-            gap = float(gaps(kernel, self.p, q[None])[0])
+            c = kernel.pull(self.p / kernel.mix(q[None]))[0]
+            gap = float(gap_from(c))
+            # Short of the optimum the channel's own marginal is q·c, and its rate is against that.
+            rate = max(rate - float(np.nansum(q * c * np.log(c))), 0.0)
         gap = math.inf if math.isnan(gap) else gap
         converged = gap <= self.tol
         return Code(
