@@ -5,10 +5,12 @@ A topic is a module of this package with a list ``WORKLOADS``. Each workload tak
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 T = TypeVar("T")
@@ -54,3 +56,24 @@ def best_of(run: Callable[[], T], repeats: int = 5, budget: float = 5.0) -> tupl
             times.append(time.perf_counter() - began)
             if len(times) == repeats or sum(times) > budget:
                 return min(times), result
+
+
+def method_rows(
+    name: str, job: str, ours: Any, peer: Any, X: Any, methods: Mapping[str, Callable[[Any], Any]]
+) -> Iterator[Row]:
+    """Methods of two fitted estimators, each with what turns the peer's answer into our terms."""
+    for method, convert in methods.items():
+        (our_time, answer), (peer_time, theirs) = (
+            best_of(partial(getattr(model, method), X), repeats=20, budget=0.2)
+            for model in (ours, peer)
+        )
+        agreeing = float(np.isclose(answer, convert(theirs), rtol=1e-6, atol=1e-9).mean())
+        yield Row(
+            f"{name} {method}, {job}",
+            type(peer).__name__,
+            our_time,
+            peer_time,
+            2,
+            f"{agreeing:.2%} of the values agree to six digits",
+            agreeing > 0.999,
+        )

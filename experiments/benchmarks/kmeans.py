@@ -6,11 +6,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.cluster import KMeans
+from sklearn.cluster import KMeans, MiniBatchKMeans
+from sklearn.feature_extraction.text import TfidfTransformer
 from threadpoolctl import ThreadpoolController
 
 import ratedist as rd
-from experiments.benchmarks.harness import Row, best_of
+from experiments.benchmarks.harness import Row, best_of, method_rows
+from experiments.benchmarks.sequential import documents
 
 SHAPES = ((100_000, 32, 32), (150_000, 12, 50))  # rows, columns, clusters
 CASES = (  # the spread of the true centres in units of the noise, the data type, and threads
@@ -19,7 +21,17 @@ CASES = (  # the spread of the true centres in units of the noise, the data type
     ("overlapping", 0.7, np.float32, 1),
     ("overlapping", 0.7, np.float64, 2),
 )
-STEPS = 30
+STEPS = 20
+METHODS = {"predict": np.asarray, "transform": np.square, "score": np.asarray}
+DEFAULT_JOBS = (  # rows, columns, clusters, and the kind of table
+    (
+        (150, 4, 3, "float64"),
+        (4_000, 20, 10, "float64"),
+        (30_000, 16, 20, "float64"),
+        (6_000, 20_000, 20, "sparse"),
+    ),
+    ((12_000, 128, 24, "float32"), (1_500, 4_000, 6, "sparse")),
+)
 
 
 def blobs(variant: int, spread: float) -> np.ndarray:
@@ -37,7 +49,7 @@ def timed_fit(model: Any, X: np.ndarray, threads: int = 1) -> float:
 
     with warnings.catch_warnings(action="ignore", category=rd.ConvergenceWarning):
         rd.BregmanKMeans(8, init=X[:8], max_iter=1).fit(X)  # loads the compiled loops
-        return best_of(fit, repeats=3)[0]
+        return best_of(fit, repeats=3, budget=0.5)[0]
 
 
 def inertia_error(model: Any, X: np.ndarray) -> float:
@@ -99,4 +111,50 @@ def other_divergences(variant: int) -> Iterator[Row]:
         )
 
 
-WORKLOADS = [to_convergence, other_divergences]
+def table(n: int, d: int, k: int, kind: str) -> Any:
+    rng = np.random.default_rng(n)
+    if kind == "sparse":
+        return TfidfTransformer().fit_transform(documents(rng, n, d, k, 80, 0.6)).sorted_indices()
+    centres = 4 / d**0.5 * rng.normal(size=(k, d))
+    return (centres[rng.integers(k, size=n)] + rng.normal(size=(n, d))).astype(kind)
+
+
+def as_called(variant: int) -> Iterator[Row]:
+    """Ten seeded starts on each side; then each method, with the same centres on both."""
+    for n, d, k, kind in DEFAULT_JOBS[variant]:
+        X, job = table(n, d, k, kind), f"n = {n:,}, d = {d:,}, k = {k}, {kind}"
+        ours, peer = rd.BregmanKMeans(k), KMeans(k, n_init=10, random_state=0)
+        times = timed_fit(ours, X), timed_fit(peer, X)
+        ratio = ours.inertia_ / peer.inertia_
+        yield Row(
+            f"k-means fit, 10 starts, {job}",
+            "scikit-learn KMeans",
+            *times,
+            2,
+            f"inertia ratio {ratio:.4f}",
+            bool(ratio < 1.01),
+        )
+        if n in (30_000, 6_000):
+            peer.cluster_centers_ = np.ascontiguousarray(ours.cluster_centers_)
+            yield from method_rows("k-means", job, ours, peer, X, METHODS)
+
+
+def streamed(variant: int) -> Iterator[Row]:
+    """One more batch, after a first one from the same centres."""
+    n, d, k = ((1_024, 16, 20), (20_000, 32, 32))[variant]
+    X = table(n, d, k, "float64")
+    ours = rd.BregmanKMeans(k, init=X[:k]).partial_fit(X)
+    peer = MiniBatchKMeans(k, init=ours.cluster_centers_, n_init=1, reassignment_ratio=0)
+    times = [best_of(partial(model.partial_fit, X), repeats=30)[0] for model in (ours, peer)]
+    ratio = ours.inertia_ / peer.inertia_
+    yield Row(
+        f"k-means partial_fit, n = {n:,}, d = {d}, k = {k}",
+        "scikit-learn MiniBatchKMeans",
+        *times,
+        2,
+        f"inertia ratio {ratio:.4f}",
+        bool(ratio < 1.001),
+    )
+
+
+WORKLOADS = [to_convergence, other_divergences, as_called, streamed]

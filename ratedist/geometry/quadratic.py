@@ -61,7 +61,7 @@ class Squared(Separable):
         return np.full(x.shape, np.log(self.factor * gamma / math.pi) / 2)
 
     def log_normaliser(self, X: Floats, gamma: float) -> Floats:
-        return X.shape[-1] * self.log_factor(X[..., 0], gamma)
+        return np.asarray(X.shape[-1] * self.log_factor(X[..., 0], gamma))
 
 
 class HalfSquared(Squared):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ratedist.solvers.assignment import quiet_log
+from ratedist.solvers.assignment import log_sum, quiet_log
 from ratedist.solvers.cloud import Cloud
 from ratedist.solvers.em import Fit, fit_atoms, greatest_beta, likeliest_beta, one_fewer
 from ratedist.solvers.free.merging import merge_close
@@ -56,8 +56,7 @@ def annealed(cloud: Cloud, beta: float | None, k: int) -> Floats:
     """
     marginal: Floats = np.ones(1)
     atoms: Floats = cloud.mean[None]
-    information = float(cloud.distortions(atoms)[0] @ cloud.weights)
-    slope = likeliest_beta(cloud, information) / cloud.dimension  # before the first split
+    slope = likeliest_beta(cloud, cloud.information) / cloud.dimension  # before the first split
     last = greatest_beta(cloud) if beta is None else beta
     while slope < last and not (beta is None and len(atoms) == k):
         split = _split(cloud, slope, marginal, atoms, k)
@@ -111,16 +110,18 @@ def _regrouped(cloud: Cloud, fit: Fit) -> tuple[Floats, Floats] | None:
     if len(fit.atoms) == 1:
         return None
     marginal, atoms = one_fewer(cloud, fit.marginal, fit.atoms)
-    log_z = cloud.em_step(fit.beta, marginal, atoms).log_z
+    log_z = _log_z(cloud, fit.beta, marginal, atoms)
     if not np.isfinite(log_z).all():
         return None
     ranks = np.unique(np.geomspace(1, cloud.size, _CANDIDATES).astype(int)) - 1
     candidates = cloud.rows(np.argsort(log_z)[ranks])
-    best, place = cloud.em_step(fit.beta, fit.marginal, fit.atoms).objective - _WORTHWHILE, None
+    best = -_log_z(cloud, fit.beta, fit.marginal, fit.atoms) @ cloud.weights - _WORTHWHILE
+    place = None
     log_weights = quiet_log(cloud.weights) - log_z
     wanted = np.argsort(-log_gradient(cloud, np.array([fit.beta]), log_weights[None], candidates))
-    for candidate in candidates[wanted[:3], None]:
-        log_kernel = -fit.beta * cloud.distortions(candidate, fit.beta)[0]
+    candidates = candidates[wanted[:3]]
+    log_kernels = -fit.beta * cloud.distortions(candidates, fit.beta)
+    for candidate, log_kernel in zip(candidates, log_kernels, strict=True):
         ratios = np.exp(np.minimum(log_kernel - log_z, _STEEP))
         excess = np.maximum(log_kernel - log_z - _STEEP, 0.0)
         without = -(log_z + excess) @ cloud.weights
@@ -129,3 +130,9 @@ def _regrouped(cloud: Cloud, fit: Fit) -> tuple[Floats, Floats] | None:
                 best = objective
                 place = np.append((1 - share) * marginal, share), np.vstack([atoms, candidate])
     return place
+
+
+def _log_z(cloud: Cloud, beta: float, marginal: Floats, atoms: Floats) -> Floats:
+    log_marginal = quiet_log(marginal)[:, None]
+    blocks = cloud.stream(atoms, beta, -beta)
+    return np.concatenate([log_sum(logits + log_marginal) for _, logits in blocks])

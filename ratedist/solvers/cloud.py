@@ -1,6 +1,7 @@
 """Weighted points prepared so that their distortion to any atoms is one matrix product."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -79,6 +80,13 @@ class Cloud:
         """The points, in double precision and with equal weights."""
         n = points.shape[0]
         return cls(points.astype(np.float64, copy=False), np.full(n, 1 / n), divergence)
+
+    @cached_property
+    def information(self) -> float:
+        """The Bregman information: the mean distortion from the mean."""
+        at_anchor = np.array_equal(self.mean, self._anchor)
+        distortions = self._to_anchor if at_anchor else self.distortions_from(self.mean)
+        return float(self.pull @ distortions)
 
     def _dense(self, array: Any) -> Floats:
         return array if self.dense else array.toarray()  # type: ignore[no-any-return]

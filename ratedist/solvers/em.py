@@ -98,9 +98,6 @@ class _Map:
         self.cloud, self.k, self.beta, self.fit_beta = cloud, k, beta, fit_beta
         self.units = np.ldexp(1.0, np.frexp(cloud.high - cloud.low)[1])  # powers of two are exact
         self.reach = cloud.inside
-        self.information = 0.0
-        if fit_beta:
-            self.information = float(cloud.distortions(cloud.mean[None])[0] @ cloud.weights)
 
     def pack(self, beta: float, marginal: Floats, atoms: Floats) -> Floats:
         return np.concatenate([[math.log(beta)], marginal, (atoms / self.units).ravel()])
@@ -127,8 +124,8 @@ class _Map:
             )
         # The distortion is the loss of Bregman information, unless that difference cancels.
         kept = step.marginal @ cloud.divergence.between(step.atoms, cloud.mean)
-        distortion = self.information - float(kept)
-        if distortion < 1e-4 * self.information:
+        distortion = cloud.information - float(kept)
+        if distortion < 1e-4 * cloud.information:
             pairs = zip(
                 cloud.posteriors(beta, marginal, atoms), cloud.stream(step.atoms), strict=True
             )

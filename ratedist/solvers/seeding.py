@@ -65,7 +65,7 @@ class _Search:
         firsts, ends = (self.keys.searchsorted(self.keys[chosen], s) for s in ("left", "right"))
         for unused, first, end in zip(self.unused, firsts, ends, strict=True):
             unused[first:end] = 0
-        return self.order[chosen]
+        return np.asarray(self.order[chosen])
 
     def _drawn(self, start: int) -> Integers:
         unused, rng = self.unused[start], self.rngs[start]
@@ -94,7 +94,7 @@ def _costs(cloud: Cloud) -> Costs:
         blank = _off_the_edge(cloud, np.zeros((1, cloud.dimension)))[0]
         to_blank = cloud.distortions_from(blank)
         # Points far from 0 for their spread would lose their digits.
-        if to_blank @ cloud.weights < 1e4 * (cloud.distortions_from(cloud.mean) @ cloud.weights):
+        if to_blank @ cloud.pull < 1e4 * cloud.information:
             return partial(_sparse_costs, cloud, cloud.points.T.tocsr(), blank, to_blank)
     return lambda rows: cloud.stream(_off_the_edge(cloud, cloud.rows(rows)))
 
@@ -131,7 +131,7 @@ def _draw(odds: Floats, uniforms: Floats) -> Integers:
     """Inverse-transform sampling. A running sum is slow, so long odds are first pooled in runs."""
     if len(odds) < 32 * _RUN:
         cumulative = odds.cumsum()
-        return cumulative.searchsorted((1 - uniforms) * cumulative[-1])
+        return np.searchsorted(cumulative, (1 - uniforms) * cumulative[-1])
     edges = np.append(0.0, np.add.reduceat(odds, np.arange(0, len(odds), _RUN)).cumsum())
     levels = (1 - uniforms) * edges[-1]
     runs = np.maximum(edges.searchsorted(levels) - 1, 0)

@@ -5,9 +5,9 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from ratedist.support.threads import one_blas_thread
+from ratedist.support.threads import blas_threads, one_blas_thread
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -29,11 +29,10 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
 
     So ``OMP_NUM_THREADS``, threadpoolctl and joblib's workers all limit it.
     """
-    if len(items) == 1:
-        return [function(items[0])]
-    limit: Any = one_blas_thread()
-    with limit:
-        n_threads = min(limit.get_original_num_threads().get("blas") or 1, len(items))
+    n_threads = min(blas_threads(), len(items)) if len(items) > 1 else 1
+    if n_threads == 1:
+        return [function(item) for item in items]
+    with one_blas_thread():
         results: dict[int, Result] = {}
         queue = enumerate(items)
 

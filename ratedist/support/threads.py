@@ -2,6 +2,7 @@
 
 import functools
 from contextlib import AbstractContextManager
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
@@ -12,6 +13,16 @@ def _controller() -> ThreadpoolController:
     import scipy.linalg  # noqa: F401
 
     return ThreadpoolController()
+
+
+@functools.cache
+def _libraries() -> list[Any]:
+    return list(_controller().select(user_api="blas").lib_controllers)
+
+
+def blas_threads() -> int:
+    """How many threads BLAS is allowed now."""
+    return min((int(library.num_threads or 1) for library in _libraries()), default=1)
 
 
 def one_blas_thread() -> AbstractContextManager[object]:

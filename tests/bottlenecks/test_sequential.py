@@ -44,7 +44,10 @@ def test_no_single_move_gains(seed, prior, compiled_from, monkeypatch):
         assert relevance(joint, moved) <= model.relevance_ + 1e-12
 
 
-def test_a_new_row_joins_the_cluster_that_keeps_most():
+@pytest.mark.parametrize("compiled_from", [0, np.inf])
+def test_a_new_row_joins_the_cluster_that_keeps_most(compiled_from, monkeypatch):
+    monkeypatch.setattr(sequential, "_COMPILED_ROWS", compiled_from)
+    monkeypatch.setattr(sequential, "_BATCH", 3)
     counts, unseen = documents(), documents(8, seed=1)
     model = rd.SequentialBottleneck(3, prior="counts", n_init=1).fit(counts)
     for row, label in zip(unseen, model.predict(unseen), strict=True):

@@ -95,9 +95,8 @@ class Sample:
     def _shifted(self) -> Floats:
         """The points measured from the origin; for sparse ones, the weighted entries."""
         if not self.dense:
-            return np.repeat(self.weights, np.diff(self.points.indptr)) * np.asarray(
-                self.points.data
-            )
+            weights = np.repeat(self.weights, np.diff(self.points.indptr))
+            return np.asarray(weights * self.points.data)
         return np.asarray(self.points - self.origin if self.origin.any() else self.points)
 
     def sums(self, labels: Integers, k: int) -> Floats:
@@ -187,13 +186,13 @@ class Cells:
 
     def recount(self) -> None:
         """Compute the masses and sums from the labels."""
-        self.masses = np.bincount(self.labels, self.sample.weights, self.k)
+        self.masses = np.bincount(self.labels, self.sample.weights, self.k).astype(float)
         self.sums = self.sample.sums(self.labels, self.k)
 
     def means(self, otherwise: Floats) -> Floats:
         """Each cell's mean, or its row of ``otherwise`` if it is empty."""
         empty = self.masses <= 0
-        means = self.sums / np.where(empty, 1, self.masses)[:, None]
+        means: Floats = self.sums / np.where(empty, 1, self.masses)[:, None]
         means += self.sample.origin
         means = self.sample.extent.clip(means)
         means[empty] = otherwise[empty]

@@ -118,7 +118,7 @@ def _information(cells: Cells) -> float:
     information = total / sample.total - float(sample.divergence.generator(mean))
     if information > 1e-8 * size / sample.total:
         return information
-    return float(sample.cloud.distortions_from(mean) @ sample.cloud.weights)
+    return sample.cloud.information
 
 
 def _divisible(cells: Cells) -> Booleans:

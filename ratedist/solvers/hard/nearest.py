@@ -78,4 +78,4 @@ class Centres:
 
 
 def _norm(values: Floats) -> float:
-    return float(values @ values) ** 0.5
+    return math.sqrt(values @ values)

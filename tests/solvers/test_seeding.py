@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+import ratedist as rd
+from ratedist.solvers import seeding
+from ratedist.solvers.cloud import Cloud
+
+
+def seeds(points, name, streams):
+    rngs = [np.random.default_rng(stream) for stream in streams]
+    return list(seeding.seed_centres(Cloud.uniform(points, rd.divergence(name)), 5, rngs))
+
+
+@pytest.mark.parametrize("name", ["squared", "i-divergence"])
+def test_sparse_starts_in_step_choose_as_dense_ones_do_alone(name):
+    rng = np.random.default_rng(0)
+    points = rng.gamma(1, size=(200, 30)) * (rng.random((200, 30)) < 0.2)
+    alone = [seeds(points, name, [stream])[0] for stream in range(4)]
+    assert_allclose(seeds(sparse.csr_array(points), name, range(4)), alone)
+
+
+def test_a_long_draw_inverts_the_running_sum():
+    rng = np.random.default_rng(0)
+    odds, uniforms = rng.poisson(0.05, 20_001) * 1.0, np.append(rng.random(500), 0.0)
+    expected = np.searchsorted(np.cumsum(odds), (1 - uniforms) * odds.sum())
+    assert (seeding._draw(odds, uniforms) == expected).all()
