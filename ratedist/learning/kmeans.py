@@ -1,7 +1,7 @@
 """Hard clustering under any Bregman divergence."""
 
+from collections.abc import Callable
 from functools import partial
-from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -242,9 +242,10 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
             return descend(sample, centres, max_iter=max_iter, tol=tol)
         rngs = streams(n_init, self.random_state)
         seeds = seed_centres(sample.cloud, k, rngs, spread=self.init == "k-means++")
+        run: Callable[[Floats], Clustering] = partial(descend, sample, max_iter=max_iter, tol=tol)
         return best_of(
-            partial(descend, sample, max_iter=max_iter, tol=tol),
-            attrgetter("inertia"),
+            run,
+            lambda found: found.inertia,
             (centres[np.arange(k) % len(centres)] for centres in seeds),
             n_starts=n_init,
             n_jobs=self.n_jobs,

@@ -161,7 +161,7 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         """The likeliest component of each row."""
         seen, divergence = self._observed(X), self.family_.divergence
         if seen.scales is not None or not np.isfinite(divergence.gradient(self.means_)).all():
-            return self._posteriors(seen, lambda shares, _: shares.argmax(axis=0))
+            return np.asarray(self._posteriors(seen, lambda shares, _: shares.argmax(axis=0)))
         penalties, anchor = -quiet_log(self.weights_) / seen.beta, self.weights_ @ self.means_
         centres = Centres(self.means_, divergence, anchor, penalties)
         return centres.nearest(seen.points).astype(np.intp)

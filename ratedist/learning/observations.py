@@ -27,13 +27,30 @@ def observe(family: Family, X: Any) -> Observations:
         return family.observe(X, "X")
     if not isinstance(family, Counts):
         raise TypeError("sparse X needs a family of counts, such as 'multinomial': use X.toarray()")
-    length, parts = max(1, _BLOCK // X.shape[1]), []
-    for start in range(0, X.shape[0], length):
-        seen = family.observe(X[start : start + length].toarray(), f"X[{start}:]" if start else "X")
-        parts.append(seen._replace(points=sparse.csr_array(seen.points)))
-    points, betas, scales, logs = zip(*parts, strict=True)
+    width = min(max(np.diff(X.indptr).max(), 2), X.shape[1])
+    length = max(1, _BLOCK // width)
+    parts = [
+        _observe_stored(family, X[start : start + length], width, start)
+        for start in range(0, X.shape[0], length)
+    ]
+    values, betas, scales, logs = zip(*parts, strict=True)
+    points = sparse.csr_array((np.concatenate(values), X.indices, X.indptr), X.shape)
     joined = None if scales[0] is None else np.concatenate(scales)
-    return Observations(sparse.vstack(points, format="csr"), betas[0], joined, np.concatenate(logs))
+    return Observations(points, betas[0], joined, np.concatenate(logs))
+
+
+def _observe_stored(family: Counts, rows: Any, width: int, first: int) -> Observations:
+    """A count of 0 stays 0 and adds nothing to log b, so each row's entries are pushed together."""
+    stored = np.arange(width) < np.diff(rows.indptr)[:, None]
+    packed = np.zeros(stored.shape)
+    packed[stored] = rows.data
+    try:
+        seen = family.observe(packed, "X")
+    except ValueError:
+        for row in range(rows.shape[0]):  # to name the true column
+            family.observe(rows[[row]].toarray()[0], f"X[{first + row}]")
+        raise
+    return seen._replace(points=seen.points[stored])
 
 
 def informative(seen: Observations, weights: Floats) -> Booleans:

@@ -103,7 +103,7 @@ class Cloud:
         at_zero = divergence.terms(np.where(full, y, 0.0), y)
         stored = self.points.copy()
         stored.data = divergence.terms(stored.data, y[stored.indices]) - at_zero[stored.indices]
-        return np.maximum(at_zero.sum() + stored @ np.ones(self.dimension), 0.0)
+        return np.asarray(np.maximum(at_zero.sum() + stored @ np.ones(self.dimension), 0.0))
 
     def rows(self, index: Any) -> Floats:
         """The chosen points, as a dense array."""
@@ -127,7 +127,8 @@ class Cloud:
         if not on_edge.any():
             return points
         nudge = 0.02 / max(self.span(beta), 1.0)
-        return points + nudge * on_edge.any(axis=1, keepdims=True) * (self._anchor - points)
+        steps: Floats = nudge * on_edge.any(axis=1, keepdims=True) * (self._anchor - points)
+        return points + steps
 
     def distortions(self, atoms: Floats, beta: Any = np.inf) -> Floats:
         """d(xᵢ, yⱼ), shape (..., k, n), exact enough for exp(−βd); by default to 12 digits."""

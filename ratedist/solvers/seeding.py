@@ -131,7 +131,7 @@ def _draw(odds: Floats, uniforms: Floats) -> Integers:
     """Inverse-transform sampling. A running sum is slow, so long odds are first pooled in runs."""
     if len(odds) < 32 * _RUN:
         cumulative = odds.cumsum()
-        return np.searchsorted(cumulative, (1 - uniforms) * cumulative[-1])
+        return np.asarray(cumulative.searchsorted((1 - uniforms) * cumulative[-1]))
     edges = np.append(0.0, np.add.reduceat(odds, np.arange(0, len(odds), _RUN)).cumsum())
     levels = (1 - uniforms) * edges[-1]
     runs = np.maximum(edges.searchsorted(levels) - 1, 0)

@@ -40,7 +40,7 @@ def resolution(divergence: Divergence, x: Floats, weights: Floats) -> Floats:
     steps = divergence.between(x[:-1, None], middles) + divergence.between(x[1:, None], middles)
     lengths = np.cbrt(np.minimum(steps, 1e300)) * np.cbrt(weights[:-1] + weights[1:])
     shares = np.append(0.0, np.cumsum(lengths))
-    return shares / (shares[-1] or 1.0)
+    return np.asarray(shares / (shares[-1] or 1.0))
 
 
 def best_intervals(
@@ -101,4 +101,4 @@ def _cheapest_runs(costs: Floats, k: int) -> Integers:
         if end:
             end = start[end - 1]
             is_first[end] = True
-    return np.cumsum(is_first) - 1
+    return np.asarray(np.cumsum(is_first) - 1)

@@ -95,7 +95,7 @@ def descend(sample: Sample, seeds: Floats, *, max_iter: int, tol: float) -> Clus
 
 def split_centres(sample: Sample, k: int, *, max_iter: int, tol: float) -> Floats:
     """Linde, Buzo and Gray's start: from the mean, split the costliest cells and settle, to k."""
-    centres = sample.cloud.mean[None]
+    centres: Floats = sample.cloud.mean[None]
     while len(centres) < k:
         if len(centres) > 1:
             centres = descend(sample, centres, max_iter=max_iter, tol=tol).centres

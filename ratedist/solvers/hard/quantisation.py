@@ -53,7 +53,7 @@ def quantise_points(
     sample = Sample(points[weights > 0], weights[weights > 0], divergence)
     if sample.dimension == 1 and k <= MAX_INTERVALS:
         x, index = np.unique(sample.points[:, 0], return_inverse=True)
-        masses = np.bincount(index, sample.weights) / sample.total
+        masses: Floats = np.bincount(index, sample.weights) / sample.total
         sample = Sample(x[:, None], masses, divergence)
         masses, levels = pooled(x, masses, best_intervals(divergence, x, masses, k, price))
         start = levels[:, None]
@@ -86,7 +86,9 @@ def _settled(sample: Sample, levels: Floats, masses: Floats, price: float) -> Co
         moved = not (np.array_equal(means, levels) and np.array_equal(cells.masses, masses))
         levels, masses, n_iter = means, cells.masses.copy(), n_iter + 1
     assert cells is not None
-    distortion = float(sample.weights @ sample.distortions(levels, cells.labels))
+    # A level that rounded onto an edge still serves the very light points beside it.
+    exact, beside = (sample.distortions(at, cells.labels) for at in (levels, sample.inside(levels)))
+    distortion = float(sample.weights @ np.where(np.isinf(exact), beside, exact))
     order = np.lexsort(levels.T[::-1])
     order = order[masses[order] > 0]
     shares = masses[order] / masses.sum()
