@@ -53,3 +53,11 @@ def test_an_atom_is_gained_at_each_transition_of_a_sample(shape):
     for beta in slopes:
         around = rd.curve(source, "i-divergence", betas=beta * np.array([0.999, 1.001]), tol=1e-10)
         assert len(around[0].marginal) < len(around[1].marginal)
+
+
+@pytest.mark.parametrize("offset", [0.0, 1e6])
+def test_births_close_together_are_told_apart(offset):
+    # Each far-apart pair splits at 1 / (2·its variance).
+    points = offset + np.array([0, 1, 100, 101.0001])
+    curve = rd.curve(rd.Source(points), "squared", betas=[1, 3])
+    assert curve.transitions == pytest.approx([2 / 1.0001**2, 2], rel=1e-8)

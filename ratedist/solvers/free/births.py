@@ -6,6 +6,7 @@ at a peak where one appears. So the slope is a root, and does not depend on any 
 """
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import brentq
@@ -22,12 +23,13 @@ _NOISE = 1e-11  # of log c
 _AT_AN_ATOM = 1e-4  # βd within which a peak is the atom's own
 _OFFSETS = np.array([-0.6, -0.2, 0.2, 0.6])  # kernel widths
 _LEAPS = 0.2 ** np.arange(6)  # shares of Aitken's leap
-_PAST = 1e-3  # the first relative step beyond a birth: closer ones count as one
+_PAST = 1e-3  # the first relative step beyond a birth
+_CLOSEST = 1e-5  # births closer than this count as one
 
 
 def births(problem: FreeProblem, slopes: Iterable[float]) -> Iterator[tuple[float, int]]:
     """Each birth along closely spaced rising ``slopes``, with the number of atoms before it."""
-    branch = None
+    problem, branch = _centred(problem), None
     for beta in slopes:
         if branch is None:
             branch = _Branch(problem, problem.solve(beta, prove=False))
@@ -39,6 +41,17 @@ def births(problem: FreeProblem, slopes: Iterable[float]) -> Iterator[tuple[floa
                 branch = _after(problem, branch)
 
 
+def _centred(problem: FreeProblem) -> FreeProblem:
+    """A quadratic divergence has the same births around 0, where atoms have all their digits."""
+    cloud = problem.cloud
+    if cloud.dimension > 1000 or cloud.divergence.quadratic_form(cloud.dimension) is None:
+        return problem
+    points = cloud.points - cloud.mean
+    return FreeProblem(
+        points, cloud.weights, cloud.divergence, tol=problem.tol, scales=cloud.scales
+    )
+
+
 def _after(problem: FreeProblem, before: "_Branch") -> "_Branch":
     """The first law beyond a birth in which the solver sees the new atom."""
     code = problem.certify(before.beta, *before.fit[:2], 0, True, prove=False)
@@ -47,6 +60,13 @@ def _after(problem: FreeProblem, before: "_Branch") -> "_Branch":
         branch = _Branch(problem, code)
         if branch.margin <= 0:
             break
+    # Two new atoms may be two births: step back, for as long as one of them stays.
+    while len(branch.fit.marginal) > len(before.fit.marginal) + 1 and step > _CLOSEST:
+        step /= 4
+        closer = _Branch(problem, replace(code, beta=before.beta * (1 + step)))
+        if closer.margin > 0 or len(closer.fit.marginal) <= len(before.fit.marginal):
+            break
+        branch = closer
     return branch
 
 

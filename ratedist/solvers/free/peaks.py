@@ -5,10 +5,12 @@ import numpy as np
 from ratedist.solvers.assignment import log_sum, soft_assign
 from ratedist.solvers.cloud import Cloud
 from ratedist.solvers.free.line import line_grid
+from ratedist.solvers.free.merging import groups
 from ratedist.support.arrays import Floats, Integers
 
 _SEEDS = 200  # data points that a search climbs from, in more than one dimension
 _MOST_SEEDS = 1000
+_TOGETHER = 0.02  # in βd
 
 
 def log_gradient(
@@ -87,7 +89,7 @@ def _ascend(
 ) -> tuple[Floats, Floats]:
     """Climb from each point for as long as its recent gains could still carry it above c = 1."""
     values, points = climb(cloud, beta, log_weights, points)
-    active = np.arange(len(points))
+    active, together = np.arange(len(points)), _TOGETHER / (beta * cloud.largest_scale)
     for step in range(40):
         reached, points[active] = climb(cloud, beta, log_weights, points[active])
         with np.errstate(invalid="ignore"):
@@ -96,6 +98,9 @@ def _ascend(
         active = active[(gain > 1e-13 + 0.02 * reached) & (gain * 30 > -reached)]
         if not len(active) or (step >= 5 and values.max() > 1e-3):
             break
+        if cloud.size > 10 * len(active):  # of climbers on one path, only the highest goes on
+            leader = groups(cloud.divergence, points[active], values[active], together)
+            active = active[leader == np.arange(len(active))]
     return points, values
 
 

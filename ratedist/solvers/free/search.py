@@ -26,7 +26,8 @@ _FINE = 1e-7
 _DISTINCT = 0.1  # peaks closer than this in βd count as one
 _ROUND = 15  # steps of descent between two looks for peaks
 _FLAT = 1e-5  # a curvature of c at which the atoms' places hardly matter
-_CHAIN = 40  # a longer chain of atoms bends as a whole, and counts as flat at a higher curvature
+# A long chain of atoms that runs out into a density's light tail is flat at a higher curvature.
+_CHAIN, _TAIL, _SOFT = 40, 1e-8, 3e-2
 _PATIENCE = 250  # steps, after which the pool takes over whatever the shape of c
 _POOL_DENSITY = 1.6  # atoms to a kernel width: their ripple in Z is far below rounding
 
@@ -107,8 +108,8 @@ class Search:
         return self.n_steps > _PATIENCE or (self._is_flat(trial) and spent > self.flat_work)
 
     def _is_flat(self, trial: _Trial) -> bool:
-        length = len(trial.fit.atoms) / _CHAIN if self.flat_work < np.inf else 1.0
-        return trial.sharpness < _FLAT * min(max(length, 1.0), 6.0) ** 3
+        has_tail = self.flat_work < np.inf and self.cloud.weights.min() < _TAIL
+        return trial.sharpness < (_SOFT if has_tail and len(trial.fit.atoms) > _CHAIN else _FLAT)
 
     def _can_pool(self, trial: _Trial) -> bool:
         k, cloud = len(trial.fit.atoms), self.cloud

@@ -197,3 +197,12 @@ def test_five_wide_rows_are_proven_however_they_lie(last):
     }
     free = problem(np.vstack([rows, extra[last]]), None, "kl")
     assert_proven(free, free.solve(4.0), in_hull(free.points, rng, 5000))
+
+
+def test_many_points_in_many_dimensions_need_only_their_clusters_atoms():
+    rng = np.random.default_rng(0)
+    labels = np.arange(6600) % 3
+    points = rng.normal(size=(6600, 50)) + 5 * rng.normal(size=(3, 50))[labels]
+    solution = rd.solve(rd.Source(points), "squared", beta=0.05)
+    within = np.mean([points[labels == label].var(axis=0).sum() for label in range(3)])
+    assert (solution.rate, solution.distortion) == pytest.approx((np.log2(3), within))
