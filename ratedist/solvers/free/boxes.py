@@ -70,7 +70,8 @@ class Chart:
     @property
     def cost(self) -> float:
         """Of a box, in kernel entries."""
-        return self.cloud.size / (1 if self._lattice is None else 10) + 12 * self.cloud.dimension
+        entries = self.cloud.size / (1 if self._lattice is None else 10)
+        return float(entries + 12 * self.cloud.dimension)
 
     def cover(self, n_problems: int) -> Boxes:
         """The box around the whole hull, once for each problem."""

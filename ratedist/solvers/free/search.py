@@ -50,7 +50,7 @@ class Search:
         self._enough = 0.7 * tol
         self._goal = min(max(tol * 1e-5, 1e-13), 1e-7)
         self._noise = 10 * cloud.rounding(beta)
-        self.pool = np.empty(0)  # atoms that are held still, once Newton's method has given up
+        self.pool: Floats = np.empty(0)  # atoms held still, once Newton's method has given up
         self.flat_work = 600.0  # steps × atoms that Newton's method may spend on a flat c
 
     def run(self, marginal: Floats, atoms: Floats) -> Fit:
