@@ -141,6 +141,9 @@ def line_search(slope: Callable[[float], float], guess: float, limit: float) -> 
     for _ in range(200):
         value = relative(high)
         if value < 0:
+            # A guess can be so far out that brentq would run out of steps on the way back.
+            while low == 0 and high > 1e-290 and relative(high / 1e10) < 0:
+                high /= 1e10
             return float(brentq(relative, low, high, xtol=1e-300, rtol=1e-15, disp=False))
         if high == limit or value < 1e-15:
             return high

@@ -108,7 +108,8 @@ class _Dual:
         if not (reachable and (self._errors() < 1e-9).all()):
             raise ValueError(
                 f"found no point of the sets at a finite divergence from y = {self.y}: y, or "
-                "the whole of their intersection, lies on the edge of the domain"
+                "the whole of their intersection, lies on the edge of the domain, or where the "
+                "gradient is constant to rounding; move or rescale y"
             )
         return self.z
 

@@ -68,7 +68,7 @@ def _observations(draw, n, d):
         (
             "geometric",
             rng.geometric(1 / (1 + means)) - 1,
-            lambda x, m: stats.nbinom.logpmf(x, 1, 1 / (1 + m)),
+            lambda x, m: xlogy(x, m) - (x + 1) * np.log1p(m),
         ),
         ("exponential", rng.exponential(means), lambda x, m: -x / m - np.log(m)),
         (

@@ -173,6 +173,8 @@ def projection(draw):
     level, size = max(normal @ a, normal @ b), np.abs(x).max() * np.abs(normal).sum()
     sets = [rd.HalfSpace(normal, level), rd.Box(np.minimum(a, b), np.maximum(a, b))]
     sets = draw.pick(sets, sets[:1], sets[1:])
+    if measure.argument in ("kl", "logistic") and measure(x, x).max() < np.inf:
+        draw.extremes.clear()  # the sets hold points at a finite divergence: nothing to refuse
     z = rd.divergence(measure.argument).project(draw.stored(y), sets)
     for region in sets:
         if isinstance(region, rd.Box):
@@ -183,7 +185,10 @@ def projection(draw):
     rivals = np.vstack([z + shares * (a - z), z + shares * (b - z)])
     rivals = rivals.clip(np.min([z, a, b], axis=0), np.max([z, a, b], axis=0))
     distance, least = measure([z], [y])[0, 0], measure(rivals, [y]).min()
-    blur = _blur(measure, x, np.ones(3))
+    blur = _blur(measure, x, np.ones(3)) + 1e-18 * (measure.argument == "kl")  # rows' sums round
     at_most(
-        distance, least * (1 + 1e-6), "the projection's distance", blur + 10 * np.sqrt(blur * least)
+        distance,
+        least * (1 + 1e-6),
+        "the projection's distance",
+        blur + 10 * np.sqrt(blur) * np.sqrt(least),
     )

@@ -35,6 +35,7 @@ def test_a_mean_does_not_round_onto_an_edge():
     source = rd.Source([1, 0.5], [1, 1e-60])
     assert 0 < rd.bregman_information(source, "logistic") < 1e-15
     assert 0 < rd.information_loss(source, "logistic", [[1], [1]]).distortion < 1e-15
+    assert 0 < rd.quantise(source, "logistic", 1).distortion < 1e-15
     assert rd.bregman_information(rd.Source([1, 1, 0.5], [1, 1, 0]), "logistic") == 0
 
 
@@ -44,6 +45,12 @@ def test_absolute_error_takes_points_one_rounding_apart():
     plain = rd.solve(rd.Source(x), "absolute", beta=0.3)
     assert twins.status == "optimal"
     assert twins.objective == pytest.approx(plain.objective, abs=2e-9)
+
+
+def test_a_projection_starts_from_very_near_an_edge():
+    y = np.array([0.85584, 1e-137, 7e-27, 0.144158, 2e-6])
+    box = rd.Box([0.004, 0, 0, 0.18, 0.05], [0.014, 0.007, 1e-85, 0.95, 0.79])
+    assert rd.divergence("kl").project(y, box) == pytest.approx([0.014, 0, 0, 0.936, 0.05])
 
 
 def test_the_gap_covers_digits_lost_in_a_users_generator():
