@@ -1,7 +1,7 @@
 """Each entry point at ten times a usual size, set against its own time at that size.
 
 The target is the growth that the job needs, times 1.5 for caches and noise. Peak memory, as
-`tracemalloc` sees it, is held to the same growth.
+`tracemalloc` sees it, is held to the same growth, from at least 1 MB.
 """
 
 import contextlib

@@ -128,7 +128,7 @@ def _source_information(source: Source | Distribution, measure: Divergence) -> f
 
 def _information(rows: Floats, weights: Floats, measure: Divergence) -> float:
     rows, weights = rows[weights > 0], weights[weights > 0]
-    return float(weights @ measure.between(rows, measure.centroid(rows, weights)))
+    return float(weights @ measure.matrix(rows, measure.centroid(rows, weights)[None])[:, 0])
 
 
 def _split(

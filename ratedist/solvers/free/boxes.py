@@ -128,13 +128,14 @@ class Chart:
                 return centre, parts.sum(axis=0), np.minimum(parts, 1e100)
 
         def largest(points: list[Floats]) -> Floats:
-            return np.max([divergence.between(point.T, centre.T) for point in points], axis=0)
+            most: Floats = np.max([divergence.between(at.T, centre.T) for at in points], axis=0)
+            return most
 
         vertices = product([False, True], repeat=len(low))
         radius = largest([np.where(np.array(up)[:, None], high, low) for up in vertices])
         along = np.eye(len(low), dtype=bool)[:, :, None]
-        parts = [largest([np.where(axis, end, centre) for end in (low, high)]) for axis in along]
-        return centre, radius, np.minimum(parts, 1e100)
+        sides = [largest([np.where(axis, end, centre) for end in (low, high)]) for axis in along]
+        return centre, radius, np.minimum(sides, 1e100)
 
 
 def on_plane(boxes: Boxes, sums: tuple[float, float]) -> Boxes:

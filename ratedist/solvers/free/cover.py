@@ -23,7 +23,7 @@ def cover(cloud: Cloud, beta: float) -> tuple[Floats, Floats]:
         nearest[distance < reach] = len(atoms)
         np.minimum(reach, distance, out=reach)
         atoms.append(atom[0])
-    marginal = np.bincount(nearest, cloud.weights, len(atoms))
+    marginal = np.bincount(nearest, cloud.weights, len(atoms)).astype(float)
     return marginal[marginal > 0], np.array(atoms)[marginal > 0]
 
 

@@ -4,7 +4,7 @@ Where the divergence is a sum over coordinates, the kernel is a product over the
 takes one exponential for each distinct coordinate and data point, and then a matrix product.
 """
 
-from functools import reduce
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -77,7 +77,7 @@ def lattice_of(cloud: Cloud) -> Lattice | None:
     return Lattice(cloud, lines)
 
 
-def _sites(axes: list[tuple[Floats, Integers]]) -> tuple[Integers, Integers]:
+def _sites(axes: Sequence[tuple[Floats, Integers]]) -> tuple[Integers, Integers]:
     """The combinations of coordinates that occur, as a column each, and each point's column."""
     shape = [len(values) for values, _ in axes]
     codes, site = np.unique(
@@ -87,6 +87,8 @@ def _sites(axes: list[tuple[Floats, Integers]]) -> tuple[Integers, Integers]:
 
 
 def _product(factors: list[Floats], sites: Integers) -> Floats:
+    """The kernel of one or two axes, with a row for each site."""
     if len(factors) == 1:
         return factors[0]
-    return reduce(np.multiply, (factor[at] for factor, at in zip(factors, sites, strict=True)))
+    product: Floats = factors[0][sites[0]] * factors[1][sites[1]]
+    return product

@@ -10,7 +10,8 @@ def gap_lengths(cloud: Cloud, line: Floats) -> Floats:
     """The distances between sorted points, in kernel widths at β = 1."""
     left, right = line[:-1, None], line[1:, None]
     between = cloud.divergence.between
-    return np.sqrt(np.minimum(between(left, right), between(right, left))) * 2**0.5
+    lengths: Floats = np.sqrt(np.minimum(between(left, right), between(right, left))) * 2**0.5
+    return lengths
 
 
 def line_grid(cloud: Cloud, beta: float, density: float) -> Floats:

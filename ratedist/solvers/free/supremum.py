@@ -97,7 +97,8 @@ def _ceilings(cloud: Cloud, betas: Floats, log_weights: Floats) -> Floats:
     peaks = log_weights.max(axis=1, keepdims=True)
     with np.errstate(over="ignore"):
         sums = log_sum(((log_weights - peaks) / exponents[:, None]).T)
-    return peaks[:, 0] + exponents * sums
+    ceilings: Floats = peaks[:, 0] + exponents * sums
+    return ceilings
 
 
 def _search(
@@ -122,7 +123,7 @@ def _search(
         if (stuck := unsettled & ~shares.any(axis=0)).any():
             last = _pointwise(chart, boxes.where(stuck), betas, log_weights)
             bounds[stuck], unsettled[stuck] = np.fmin(bounds[stuck], last), False
-        n_open = np.count_nonzero(unsettled)
+        n_open = int(np.count_nonzero(unsettled))
         if 2 * n_open > min(budget, _MAX_BOXES):
             unsettled[:] = False
         np.maximum.at(found.bounds, boxes.owner[~unsettled], bounds[~unsettled])
