@@ -14,6 +14,7 @@ from tests.audit.oracle import (
     GENERATORS,
     NATS,
     Measure,
+    UnprovenGap,
     at_most,
     check_code,
     close,
@@ -52,12 +53,19 @@ class Case:
     def curve(self, **options):
         return rd.curve(*self.arguments, **self.options, **options)
 
-    def check(self, *solutions, tol=None):
-        statuses = set()
+    def check(self, *solutions, tol=None, may_be_mixed=False):
+        """The worst status. A mixture of two codes may borrow its proof from them."""
         for solution in solutions:
             d = self.free[0](self.free[1], solution.reproduction) if self.free else self.d
-            statuses.add(check_code(solution, self.p, d, free=self.free, tol=tol))
-        return max(statuses, key=["optimal", "local", "stopped"].index)
+            try:
+                check_code(solution, self.p, d, free=self.free, tol=tol)
+            except UnprovenGap:
+                if not may_be_mixed:
+                    raise
+                best = self.solve(beta=solution.beta, tol=1e-11)
+                self.check(best)
+                at_most(solution.objective - solution.gap, best.objective, "the floor", 1e-11)
+        return max((s.status for s in solutions), key=["optimal", "local", "stopped"].index)
 
 
 def matrix(draw, most=8):
@@ -136,7 +144,7 @@ def at_target(make):
         D = least + draw.share() * (foot - least)
         found = case.solve(D=D)
         back = case.solve(R=found.rate)
-        status = case.check(found, back)
+        status = case.check(found, back, may_be_mixed=True)
         at_most(
             found.distortion, D, "the distortion against D", 1e-7 * (foot - least) + 4e-15 * abs(D)
         )
@@ -206,7 +214,7 @@ def curve(draw):
     """Every point is right, lies above the others' tangents, and is found again by rate_at."""
     case = either(draw)
     found = case.curve(n_points=draw.count(2, 6))
-    status, nats = case.check(*found), NATS[found.unit]
+    status, nats = case.check(*found, may_be_mixed=True), NATS[found.unit]
     rates, distortions = found.rates, found.distortions
     rounding = 4e-15 * np.abs(distortions).max()
     at_most(np.diff(distortions), 0, "a step in distortion", rounding)

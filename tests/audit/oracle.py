@@ -117,6 +117,10 @@ class Columns(Measure):
         return sum(w * part(X[:, j], Y[:, j]) for j, (part, w) in self.columns)
 
 
+class UnprovenGap(AssertionError):
+    """A gap is less than its own code's certificate."""
+
+
 def close(found, expected, what, *, within=ROUNDING, relative=ROUNDING):
     """Fail, also on a NaN, unless the two agree."""
     agree = np.isclose(found, expected, rtol=relative, atol=within)
@@ -177,7 +181,7 @@ def highest_peak(measure, x, beta, log_weights, least, rng):
 
 
 def check_code(solution, p, d, *, free=None, tol=None):
-    """Recompute a solution's numbers and certificate from its marginal, and return its status.
+    """Recompute a solution's numbers and certificate from its marginal.
 
     ``d`` holds the distortions to its reproduction points. If those were free, ``free`` is the
     measure, the source's points and a random generator.
@@ -209,13 +213,13 @@ def check_code(solution, p, d, *, free=None, tol=None):
     assert solution.gap >= 0, f"the gap is {solution.gap}"
     if solution.status == "optimal":
         at_most(solution.gap, tol or (1e-6 if free else 1e-9), "an optimal gap", within=1e-16)
+    needed = slack = 0
     if free is None:
-        peak = logsumexp(log_weights[:, None] + log_kernel(d, beta, least), axis=0).max()
+        needed = logsumexp(log_weights[:, None] + log_kernel(d, beta, least), axis=0).max()
         slack = 1e-11 + (0 if isinstance(solution.measure, np.ndarray) else blur)
-        at_most(peak, solution.gap * nats, "log max c against the gap", slack)
     elif 0 < beta < inf:
         measure, x, rng = free
         peak = highest_peak(measure, x[used], beta, log_weights, least, rng)
-        needed = min(peak, objective) * (1 - ROUNDING)
-        at_most(needed, solution.gap * nats, "log sup c against the gap", 1e-8)
-    return solution.status
+        needed, slack = min(peak, objective) * (1 - ROUNDING), 1e-8
+    if not needed <= solution.gap * nats + slack:
+        raise UnprovenGap(f"log sup c is {needed} against the gap {solution.gap * nats}")
