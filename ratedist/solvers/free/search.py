@@ -29,6 +29,7 @@ _FLAT = 1e-5  # a curvature of c at which the atoms' places hardly matter
 # A long chain of atoms that runs out into a density's light tail is flat at a higher curvature.
 _CHAIN, _TAIL, _SOFT = 40, 1e-8, 3e-2
 _PATIENCE = 250  # steps, after which the pool takes over whatever the shape of c
+_LIFT = 0.02  # the most that a pool adds to a light point's weight, as a share of it
 _POOL_DENSITY = 1.6  # atoms to a kernel width: their ripple in Z is far below rounding
 
 
@@ -130,8 +131,8 @@ class Search:
         cloud, beta, pool = self.cloud, self.beta, np.union1d(self.pool, more)
         # Overweighting light points pushes c down around them, where it would otherwise ripple
         # above 1 between the pool's atoms. Elsewhere c rises by no more than the added mass.
-        added = min(self._enough, 1e-6) / 2
-        lifted = (cloud.weights + added / cloud.size) / (1 + added)
+        added = np.minimum(min(self._enough, 1e-6) / (10 * cloud.size), _LIFT * cloud.weights)
+        lifted = (cloud.weights + added) / (1 + added.sum())
         for _ in track(range(min(30, self.max_steps - self.n_steps)), "atom search", total=0):
             kernel = kernel_of(cloud, beta, pool[:, None])
             marginal, _ = optimal_weights(kernel, lifted, min(self._enough / 10, 1e-9))
