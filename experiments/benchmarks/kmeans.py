@@ -14,7 +14,7 @@ import ratedist as rd
 from experiments.benchmarks.harness import Row, best_of, method_rows
 from experiments.benchmarks.sequential import documents
 
-SHAPES = ((100_000, 32, 32), (150_000, 12, 50))  # rows, columns, clusters
+SHAPES = ((100_000, 32, 32), (60_000, 12, 50))  # rows, columns, clusters
 CASES = (  # the spread of the true centres in units of the noise, the data type, and threads
     ("separated", 5.0, np.float64, 1),
     ("overlapping", 0.7, np.float64, 1),
