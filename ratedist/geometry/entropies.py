@@ -94,7 +94,8 @@ class Logistic(Separable):
     domain = UNIT
 
     def value(self, x: Floats) -> Floats:
-        return _x_log_x(x) + (1 - x) * np.log1p((x == 1) - x)
+        complement: Floats = (1 - x) * np.log1p((x == 1) - x)
+        return _x_log_x(x) + complement
 
     def slope(self, x: Floats) -> Floats:
         return log_ratio(x, 1 - x, 2 * x - 1)

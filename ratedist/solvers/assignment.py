@@ -29,7 +29,8 @@ def soft_assign(logits: Floats) -> tuple[Floats, Floats]:
 def log_sum(logits: Floats) -> Floats:
     """The log Z of ``soft_assign`` alone. It overwrites ``logits``."""
     peak, _ = _exponentiate(logits)
-    return np.log(logits.sum(axis=-2)) + peak[..., 0, :]
+    log_z: Floats = np.log(logits.sum(axis=-2)) + peak[..., 0, :]
+    return log_z
 
 
 def _exponentiate(logits: Floats) -> tuple[Floats, bool]:
