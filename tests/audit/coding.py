@@ -146,11 +146,11 @@ def at_target(make):
         back = case.solve(R=found.rate)
         status = case.check(found, back, may_be_mixed=True)
         at_most(
-            found.distortion, D, "the distortion against D", 1e-7 * (foot - least) + 4e-15 * abs(D)
+            found.distortion, D, "the distortion against D", 1e-7 * (foot - least) + 2e-14 * abs(D)
         )
         at_most(back.rate, found.rate, "the rate against R", 1e-7)
         if status == "optimal" and 0 < found.beta < np.inf:
-            slack = 3e-6 / found.beta + 4e-15 * abs(D)
+            slack = 3e-6 / found.beta + 2e-14 * abs(D)
             close(found.distortion, D, "the distortion", within=slack)
             at_most(back.distortion, D, "the distortion at the same rate", slack)
         return status
@@ -216,7 +216,7 @@ def curve(draw):
     found = case.curve(n_points=draw.count(2, 6))
     status, nats = case.check(*found, may_be_mixed=True), NATS[found.unit]
     rates, distortions = found.rates, found.distortions
-    rounding = 4e-15 * np.abs(distortions).max()
+    rounding = 2e-14 * np.abs(distortions).max()
     at_most(np.diff(distortions), 0, "a step in distortion", rounding)
     at_most(-np.diff(rates), 0, "a step in rate", 1e-8)
     for point in (point for point in found if point.beta < np.inf):

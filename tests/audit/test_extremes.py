@@ -53,6 +53,13 @@ def test_a_projection_starts_from_very_near_an_edge():
     assert rd.divergence("kl").project(y, box) == pytest.approx([0.014, 0, 0, 0.936, 0.05])
 
 
+def test_a_search_ends_when_no_double_is_near_enough_to_the_best_atom():
+    x = np.array([120.73989211269179, -5.967415961833135, -46.212177750600326, 73.76622957371563])
+    source = rd.Source([x, x * (1 - 1e-15)])
+    critical = 0.5 / rd.bregman_information(source, "squared")
+    assert rd.solve(source, "squared", beta=critical / 2).status == "local"
+
+
 def test_the_gap_covers_digits_lost_in_a_users_generator():
     source = rd.Source([-89260, -10.17, -0.08], [1, 7, 0.4])
     tilted = rd.Bregman(lambda x: np.exp(x) + x, lambda x: np.exp(x) + 1)

@@ -22,6 +22,7 @@ from ratedist.support.threads import one_blas_thread
 
 _MAX_STEPS = 2000
 _PROOFS = 30  # attempts at one slope
+_IDLE_PROOFS = 3
 _WARM = 3.0  # a code is a good start for slopes within this factor of its own
 _SAME_POOL = 0.02  # and its pool of atoms serves for slopes within this share
 
@@ -81,6 +82,7 @@ class FreeProblem(Problem):
         if 2 * search.cloud.size < self.cloud.size:
             # Many samples have a finite alphabet, which is worth the wait.
             search.flat_work = np.inf
+        least, idle = np.full(2, np.inf), 0  # of F and of c's peak; attempts that lowered neither
         for attempt in range(_PROOFS):
             law = search.run(*law)[:2]
             converged = search.n_steps < self.max_iter
@@ -88,10 +90,12 @@ class FreeProblem(Problem):
             code = replace(code, n_iter=search.n_steps, converged=converged)
             if not prove:
                 break
-            last = not converged or attempt == _PROOFS - 1
+            last = not converged or attempt == _PROOFS - 1 or idle == _IDLE_PROOFS
             code, found = self._proven(code, log_z, width, np.inf if last else 0.8 * self.tol)
             if code.gap <= self.tol or found.values[0] <= 0.8 * self.tol or last:
                 break
+            reached = np.array([code.objective, found.values[0]])
+            idle, least = idle + bool((reached >= least).all()), np.minimum(least, reached)
             if search.cloud is not self.cloud and found.values[0] < 1e-5:
                 width /= 2  # so low a peak may be condensing's own error
                 search.cloud = self._condenser.for_search(beta, width)

@@ -24,6 +24,7 @@ from ratedist.support.progress import track
 _COARSE = 1e-3  # βd below which atoms merge at first; a wrong merge shows as a peak, and is undone
 _FINE = 1e-7
 _DISTINCT = 0.1  # peaks closer than this in βd count as one
+_STALLS = 8  # rounds without a gain, as when no double is near enough to the best atom
 _ROUND = 15  # steps of descent between two looks for peaks
 _FLAT = 1e-5  # a curvature of c at which the atoms' places hardly matter
 # A long chain of atoms that runs out into a density's light tail is flat at a higher curvature.
@@ -50,7 +51,7 @@ class Search:
         self.cloud, self.beta, self.max_steps, self.n_steps = cloud, beta, max_steps, 0
         self._enough = 0.7 * tol
         self._goal = min(max(tol * 1e-5, 1e-13), 1e-7)
-        self._noise = 10 * cloud.rounding(beta)
+        self._noise = 10 * cloud.rounding(beta) + cloud.divergence.rounding(cloud.points, beta)
         self.pool: Floats = np.empty(0)  # atoms held still, once Newton's method has given up
         self.flat_work = 600.0  # steps × atoms that Newton's method may spend on a flat c
 
@@ -63,7 +64,7 @@ class Search:
         if len(self.pool):
             return self._pooled(atoms[:, 0]).fit
         best = trial = self._polished(marginal, atoms, _FINE if self.n_steps else _COARSE)
-        patience = 3
+        patience, stalls = 3, 0
         for _ in track(range(self.max_steps), "atom search", total=0):
             fit = trial.fit
             new = trial.heights > max(2 * fit.residual, self._goal / 10, self._noise)
@@ -71,11 +72,12 @@ class Search:
             patience -= best.height <= self._enough
             if self.n_steps >= self.max_steps or patience < 0 or not (new.any() or unfinished):
                 break
-            if self._crawls(trial):
+            if stalls == _STALLS or self._crawls(trial):
                 break
             law = with_peaks(self.cloud, self.beta, fit, trial.peaks[new], trial.heights[new])
             trial = self._polished(*law, _FINE)
             best = self._better(trial, best)
+            stalls = 0 if best is trial else stalls + 1
         if best.height > self._enough and self._can_pool(best):
             best = self._better(self._pooled_after(best), best)
         return best.fit
