@@ -25,8 +25,8 @@ def kmeans(draw):
     data = sparse.csr_array(x) if draw.rng.random() < 0.2 else draw.stored(x)
     model.fit(data, sample_weight=draw.stored(p))
     assert not np.isnan(model.transform(data)).any(), "NaN in transform"
-    assert (model.predict(data) == model.labels_)[p > 0].all(), "predict is not labels_"
-    _check_partition(measure, x, p, model.cluster_centers_, model.labels_, model.inertia_)
+    for labels in (model.labels_, model.predict(data)):  # they may break a tie differently
+        _check_partition(measure, x, p, model.cluster_centers_, labels, model.inertia_)
 
 
 def quantiser(draw):

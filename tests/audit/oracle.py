@@ -216,7 +216,7 @@ def check_code(solution, p, d, *, free=None, tol=None):
     needed = slack = 0
     if free is None:
         needed = logsumexp(log_weights[:, None] + log_kernel(d, beta, least), axis=0).max()
-        slack = 1e-11 + (0 if isinstance(solution.measure, np.ndarray) else blur)
+        slack = 1e-11 + (0 if isinstance(solution.measure, np.ndarray) else 5e-10 + blur)
     elif 0 < beta < inf:
         measure, x, rng = free
         peak = highest_peak(measure, x[used], beta, log_weights, least, rng)

@@ -60,12 +60,19 @@ def test_a_search_ends_when_no_double_is_near_enough_to_the_best_atom():
     assert rd.solve(source, "squared", beta=critical / 2).status == "local"
 
 
+def test_a_generator_that_has_lost_its_digits_is_refused():
+    tilted = rd.Bregman(lambda x: abs(x) ** 3 + x, lambda x: 3 * x * abs(x) + 1)
+    with pytest.raises(ValueError, match="lose too many digits"):
+        rd.solve(rd.Source([7e-12, 1e-7]), tilted, beta=2e21)
+
+
 def test_the_gap_covers_digits_lost_in_a_users_generator():
     source = rd.Source([-89260, -10.17, -0.08], [1, 7, 0.4])
     tilted = rd.Bregman(lambda x: np.exp(x) + x, lambda x: np.exp(x) + 1)
     wrapped = rd.Product([(2 * tilted, 0)])
-    found, exact = rd.solve(source, wrapped, beta=2.5e7), rd.solve(source, "exponential", beta=5e7)
+    found, exact = rd.solve(source, wrapped, beta=2.5e5), rd.solve(source, "exponential", beta=5e5)
     assert abs(found.objective - exact.objective) <= found.gap + exact.gap
+    assert found.status == "local"
     assert rd.solve(source, tilted, beta=1).status == "optimal"
 
 

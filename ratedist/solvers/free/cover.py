@@ -8,6 +8,7 @@ from ratedist.support.arrays import Floats
 MAX_ATOMS = 6000
 
 
+@np.errstate(over="ignore")  # an infinite βd is as far as any
 def cover(cloud: Cloud, beta: float) -> tuple[Floats, Floats]:
     """Weights and atoms, adding the farthest point until all lie within about a kernel width."""
     atoms = [cloud.mean]

@@ -23,6 +23,7 @@ from ratedist.support.threads import one_blas_thread
 _MAX_STEPS = 2000
 _PROOFS = 30  # attempts at one slope
 _IDLE_PROOFS = 3
+_MOST_LOST = 1e-3  # of βd to rounding, past which even the estimate of the loss is unsafe
 _WARM = 3.0  # a code is a good start for slopes within this factor of its own
 _SAME_POOL = 0.02  # and its pool of atoms serves for slopes within this share
 
@@ -61,6 +62,11 @@ class FreeProblem(Problem):
     def solve(self, beta: float, start: Code | None = None, *, prove: bool = True) -> Code:
         if beta == np.inf:
             return self._lossless()
+        if self.cloud.size > 1 and self.divergence.rounding(self.cloud.points, beta) > _MOST_LOST:
+            raise ValueError(
+                f"at beta={beta:g}, phi and grad lose too many digits on these points: remove any "
+                "affine term from phi, rescale the points, or lower beta"
+            )
         if beta * self.information < 1e-200:
             return self.single_atom(beta)
         with one_blas_thread():
