@@ -85,8 +85,9 @@ class Measure:
         if self.form is not None:
             return ((step @ self.form) * step).sum(axis=-1).astype(float)
         phi, slope, bend, _ = self.generator
-        inner = bend(y + step / 3)
-        # Where φ″ hardly changes the definition cancels, and Taylor's remainder is exact enough.
+        # The mean of φ″ in Taylor's remainder, by the two-point Gauss rule for its weight 1 − t.
+        inner = sum((9 + r) / 18 * bend(y + (4 - r) / 10 * step) for r in (6**0.5, -(6**0.5)))
+        # Where φ″ hardly changes the definition cancels, and the remainder is exact enough.
         near = abs(bend(x) / inner - 1) + abs(bend(y) / inner - 1) < 5e-5
         terms = np.where(near, inner * step * step / 2, phi(x) - phi(y) - step * slope(y))
         return np.where(step == 0, 0, terms).sum(axis=-1).astype(float)
