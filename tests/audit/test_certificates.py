@@ -62,6 +62,11 @@ def test_the_bound_survives_cancellation_at_a_huge_slope():
         assert bound("squared", x, [-0.4, 1.2], 1e171, 0.1) >= 1.2
 
 
+def test_a_chart_does_not_miss_a_point_by_rounding():
+    for x in np.random.default_rng(0).normal(size=(6, 2, 4)):
+        assert bound("exponential", x, [-5.0, 1.5], 1e266, 0.01) >= 1.5
+
+
 def stopped_early(unit, tol):
     return rd.solve([0.3, 0.7], "hamming", beta=1.5, method="blahut-arimoto", tol=tol, unit=unit)
 

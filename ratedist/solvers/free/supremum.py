@@ -19,6 +19,7 @@ from ratedist.support.arrays import Floats
 _MAX_WORK = 3e9  # kernel entries, or their worth, spent on one problem: some tens of seconds
 _EFFORTS = (0.01, 0.1, 1.0)
 _WHITENED_SPAN = 1e10  # of βd; rotating the points moves log c by 1e-16 times its square root
+_CHARTED_SPAN = 1e20  # past it, the rounding of slanted axes can step over a peak
 _MAX_BOXES = 2_000_000
 _ROUND = 50_000  # a round of less work than this is mostly the interpreter's overhead
 
@@ -66,7 +67,9 @@ class Prover:
         than the goal, but a true one.
         """
         betas = np.asarray(betas, dtype=float)
-        charts, back = self._view(self.cloud.span(float(betas.max(initial=0))) < _WHITENED_SPAN)
+        span = self.cloud.span(float(betas.max(initial=0)))
+        charts, back = self._view(span < _WHITENED_SPAN)
+        charts = [chart for chart in charts if chart.axes is None or span < _CHARTED_SPAN]
         dimension = self.cloud.dimension if back is None else len(back)
         bounds, values = _ceilings(self.cloud, betas, log_weights), np.full(len(betas), -np.inf)
         found = Supremum(bounds, values, np.zeros((len(betas), dimension)))
