@@ -67,6 +67,11 @@ def test_a_chart_does_not_miss_a_point_by_rounding():
         assert bound("exponential", x, [-5.0, 1.5], 1e266, 0.01) >= 1.5
 
 
+def test_a_chart_does_not_lose_a_point_far_smaller_than_the_rest():
+    x = [[1.7292e-36, 1.7299e-36, 1.73e-36], [1e9 + 1.26, 1e9 + 3.14, 1e9 + 1.83]]
+    assert bound("itakura-saito", x, [0.7, -1.0], 0.02, 0.1) >= 0.7
+
+
 def stopped_early(unit, tol):
     return rd.solve([0.3, 0.7], "hamming", beta=1.5, method="blahut-arimoto", tol=tol, unit=unit)
 

@@ -19,7 +19,7 @@ from ratedist.support.arrays import Floats
 _MAX_WORK = 3e9  # kernel entries, or their worth, spent on one problem: some tens of seconds
 _EFFORTS = (0.01, 0.1, 1.0)
 _WHITENED_SPAN = 1e10  # of βd; rotating the points moves log c by 1e-16 times its square root
-_CHARTED_SPAN = 1e20  # past it, the rounding of slanted axes can step over a peak
+_MOST_BLUR = 1e-9  # βd between a point and its image in a chart
 _MAX_BOXES = 2_000_000
 _ROUND = 50_000  # a round of less work than this is mostly the interpreter's overhead
 
@@ -67,9 +67,9 @@ class Prover:
         than the goal, but a true one.
         """
         betas = np.asarray(betas, dtype=float)
-        span = self.cloud.span(float(betas.max(initial=0)))
-        charts, back = self._view(span < _WHITENED_SPAN)
-        charts = [chart for chart in charts if chart.axes is None or span < _CHARTED_SPAN]
+        steepest = float(betas.max(initial=0))
+        charts, back = self._view(self.cloud.span(steepest) < _WHITENED_SPAN)
+        charts = [chart for chart in charts if _resolves(chart, steepest)]
         dimension = self.cloud.dimension if back is None else len(back)
         bounds, values = _ceilings(self.cloud, betas, log_weights), np.full(len(betas), -np.inf)
         found = Supremum(bounds, values, np.zeros((len(betas), dimension)))
@@ -90,6 +90,17 @@ class Prover:
                 cloud, back = _whitened(cloud, form)
             self._views[may_whiten] = charts_of(cloud), back
         return self._views[may_whiten]
+
+
+def _resolves(chart: Chart, beta: float) -> bool:
+    """Whether the kernel is much wider than the rounding of slanted axes, at every point."""
+    if chart.axes is None:
+        return True
+    cloud = chart.cloud
+    blurred = np.minimum(cloud.points + 1e-15 * (cloud.high - cloud.low), cloud.inside[1])
+    blur = float(cloud.divergence.between(cloud.points, blurred).max())
+    is_narrow = not cloud.span(beta) < 1e20  # the blur may itself have been rounded away
+    return not is_narrow and beta * cloud.largest_scale * blur < _MOST_BLUR
 
 
 def _ceilings(cloud: Cloud, betas: Floats, log_weights: Floats) -> Floats:
