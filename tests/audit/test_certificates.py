@@ -72,6 +72,12 @@ def test_a_chart_does_not_lose_a_point_far_smaller_than_the_rest():
     assert bound("itakura-saito", x, [0.7, -1.0], 0.02, 0.1) >= 0.7
 
 
+def test_a_chart_does_not_lose_points_a_few_roundings_apart():
+    x = [[1.0841601342494116, 0, 2.003271796864806], [1.0841601342494127, 0, 2.003271796864808]]
+    for log_weights in ([2.5, -8.0], [-8.0, 2.5]):
+        assert bound(rd.QuasiNorm(0.5), x, log_weights, 3.4e32, 0.01) >= 2.5
+
+
 def stopped_early(unit, tol):
     return rd.solve([0.3, 0.7], "hamming", beta=1.5, method="blahut-arimoto", tol=tol, unit=unit)
 

@@ -97,7 +97,8 @@ def _resolves(chart: Chart, beta: float) -> bool:
     if chart.axes is None:
         return True
     cloud = chart.cloud
-    blurred = np.minimum(cloud.points + 1e-15 * (cloud.high - cloud.low), cloud.inside[1])
+    grain = 1e-15 * (cloud.high - cloud.low) + np.spacing(np.abs(cloud.points))
+    blurred = np.minimum(cloud.points + grain, cloud.inside[1])
     blur = float(cloud.divergence.between(cloud.points, blurred).max())
     is_narrow = not cloud.span(beta) < 1e20  # the blur may itself have been rounded away
     return not is_narrow and beta * cloud.largest_scale * blur < _MOST_BLUR
