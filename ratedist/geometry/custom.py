@@ -192,12 +192,14 @@ class Bregman(Divergence):
     @quiet
     def rounding(self, X: Floats, beta: float) -> float:
         """The definition's error, or the share of ``grad`` that is noise, whichever is less."""
-        slopes = np.nan_to_num(self.gradient(X), posinf=0, neginf=0)
+        on_edge = np.isinf(slopes := self.gradient(X))
+        slopes = np.nan_to_num(slopes, posinf=0, neginf=0)
         terms = np.abs(self.generator(X)).max() + np.abs(slopes).max(0) @ np.abs(X).max(0)
         size = np.abs(X).max() or 1.0  # φ may bend far less among tiny points than beyond them
         nearby = X + np.clip((_probes(self.domain, X.shape[1])[:, None] - X) / 64, -size, size)
         changes = np.abs(self.gradient(nearby) - slopes).max(axis=0)
-        noise = np.abs(slopes) / np.maximum(changes, 1e-300)
+        # From an edge where the gradient is infinite, only the definition gives d.
+        noise = np.where(on_edge, np.inf, np.abs(slopes) / np.maximum(changes, 1e-300))
         return 4 * EPS * float(np.fmin(beta * terms, noise.max()))
 
     def check(self, points: Floats, name: str) -> None:

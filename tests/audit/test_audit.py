@@ -41,3 +41,7 @@ def test_the_oracle_catches_a_false_certificate(is_free):
     case.check(poor, tol=0.1)
     with pytest.raises(AssertionError, match="against the gap"):
         case.check(replace(poor, code=replace(poor.code, gap=poor.code.gap / 2)), tol=0.1)
+
+
+def test_tight_clusters_under_absolute_error_are_solved():
+    assert trial("solve-absolute", 7001699) == "right"

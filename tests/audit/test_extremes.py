@@ -94,3 +94,9 @@ def test_a_far_outlier_does_not_blur_the_clusters_beside_an_edge():
 @pytest.mark.parametrize("counts", [[[10, 20]], [[10], [11], [12]]])
 def test_one_row_or_column_can_be_shuffled(counts):
     assert rd.shuffle_baseline(rd.bottleneck_curve(counts, betas=[2]), 2).p_value == 1
+
+
+def test_a_users_generator_is_not_trusted_a_rounding_away_from_its_edge():
+    own = rd.Bregman(lambda x: 1 - x**0.5, lambda x: -0.5 * x**-0.5, domain=(0, np.inf))
+    with pytest.raises(ValueError, match="lose too many digits"):
+        rd.solve(rd.Source([0, 1e-77, 1]), own, beta=1e40)

@@ -9,11 +9,14 @@ from ratedist.solvers.assignment import soft_assign
 from ratedist.solvers.certificate import gap_from
 from ratedist.solvers.channels import channel_from
 from ratedist.solvers.fixed.interior import follow_path, pruned
+from ratedist.solvers.fixed.kernels import exponentiate
 from ratedist.solvers.fixed.laplace import LaplaceKernel, decayed_sums
+from ratedist.solvers.fixed.weights import optimal_weights
 from ratedist.solvers.problem import Code, Problem
 from ratedist.support.arrays import Floats
 
 _MAX_STEPS = 100
+_DENSE_POINTS = 4000
 _LEAST_STEP = 1e-12  # of β·x between neighbours: closer ones make Newton's system singular
 
 
@@ -64,7 +67,12 @@ class AbsoluteProblem(Problem):
                     if code.gap <= self.tol:
                         return code
                     best = min(code, best, key=lambda found: found.gap)
-        return best
+        if len(self.p) > _DENSE_POINTS:
+            return best
+        # Tight clusters can defeat the tridiagonal system; the kernel written out is safer.
+        dense = exponentiate(np.abs(self.points - self.points[:, None]), np.array([beta]))[0]
+        code = self._code(beta, *optimal_weights(dense, self.p, self.tol, self.max_iter))
+        return min(code, best, key=lambda found: found.gap)
 
     def mix(self, first: Code, second: Code, share: float, beta: float, *, prove: bool) -> Code:
         marginal = (1 - share) * self._on_points(first) + share * self._on_points(second)
