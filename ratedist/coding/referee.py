@@ -50,9 +50,9 @@ class Case:
         """The code's own value, recomputed, and that of cvxpy's marginal if it found one."""
         used = self.weights > 0
         table = _Table(self.weights[used], self._distortions()[used], self.code.beta)
-        own = np.zeros(table.kernel.shape[1])
-        own[: len(self.code.marginal)] = self.code.marginal
-        ours = table.value(own)
+        # Shifted by a nearer candidate, a light point's kernel could underflow at every atom.
+        own = table.distortions[:, : len(self.code.marginal)]
+        ours = _Table(table.p, own, self.code.beta).value(self.code.marginal)
         theirs = None
         if table.kernel.size <= _CHANNEL_FORM:
             theirs = table.best(channel_form(table.kernel, table.p).marginal)

@@ -33,6 +33,7 @@ class Case:
     p: np.ndarray
     d: np.ndarray | None = None  # on a fixed alphabet
     free: tuple | None = None  # otherwise
+    grain: float = 0.0  # the least distortion that the arguments can express
 
     @property
     @quiet
@@ -58,7 +59,7 @@ class Case:
         for solution in solutions:
             d = self.free[0](self.free[1], solution.reproduction) if self.free else self.d
             try:
-                check_code(solution, self.p, d, free=self.free, tol=tol)
+                check_code(solution, self.p, d, free=self.free, tol=tol, grain=self.grain)
             except UnprovenGap:
                 if not may_be_mixed:
                     raise
@@ -107,7 +108,9 @@ def own_generator(draw):
     (phi, slope, _, domain), (a, b) = measure.generator, draw.rng.normal(size=2)
     x, p = draw.points(measure, n, 1), draw.weights(n)
     own = rd.Bregman(lambda x: phi(x) + a * x + b, lambda x: slope(x) + a, domain=domain[:2])
-    return Case((rd.Source(x, p), own), {}, p, free=(measure, x, draw.rng))
+    return Case(
+        (rd.Source(x, p), own), {}, p, free=(measure, x, draw.rng), grain=abs(np.spacing(b))
+    )
 
 
 def long_line(draw):

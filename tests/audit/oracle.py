@@ -181,7 +181,7 @@ def highest_peak(measure, x, beta, log_weights, least, rng):
     return best
 
 
-def check_code(solution, p, d, *, free=None, tol=None):
+def check_code(solution, p, d, *, free=None, tol=None, grain=0.0):
     """Recompute a solution's numbers and certificate from its marginal.
 
     ``d`` holds the distortions to its reproduction points. If those were free, ``free`` is the
@@ -206,7 +206,7 @@ def check_code(solution, p, d, *, free=None, tol=None):
         within=1e-8 + blur,
     )
     distortion, unseen = mean(p[:, None] * channel, d), (1e-12 + lost) / beta if beta else 0
-    close(solution.distortion, distortion, "the distortion", within=unseen, relative=1e-7)
+    close(solution.distortion, distortion, "the distortion", within=unseen + grain, relative=1e-7)
     close(
         p[:, None] * solution.channel[used], p[:, None] * channel, "the channel", within=1e-7 + blur
     )

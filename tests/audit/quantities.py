@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy import stats
-from scipy.special import digamma, gammaln, rel_entr
+from scipy.special import digamma, gammaln, rel_entr, roots_legendre
 
 import ratedist as rd
 from tests.audit.oracle import NATS, Measure, at_most, centroids, close, mean, mutual_information
@@ -45,7 +45,7 @@ def other_distribution(draw):
             draw.pick("squared", "i-divergence", "geometric", "absolute", "hamming"),
         )
     else:
-        law, (x, p) = stats.beta(a, b, 1, n), np.polynomial.legendre.leggauss(100)
+        law, (x, p) = stats.beta(a, b, 1, n), roots_legendre(600)
         x = 1 + n * (x + 1) / 2
         p, name = p * law.pdf(x), draw.pick("squared", "i-divergence", "itakura-saito", "inverse")
     p /= p.sum()
@@ -149,7 +149,8 @@ def capacity(draw):
     at_most(law @ cost, budget, "the cost", 1e-9 * budget)
     close(found.capacity * nats, mutual_information(law[:, None] * channel), "the capacity")
     # The best mean of these over the laws within budget bounds the capacity: it mixes two inputs.
-    gains = rel_entr(channel, np.maximum(law @ channel, 1e-320)).sum(axis=1)
+    # Any output law will do, so an unused output gets a mass too small to matter.
+    gains = rel_entr(channel, np.maximum(law @ channel, 1e-100)).sum(axis=1)
     cheap, dear = cost <= budget, cost > budget
     shares = (budget - cost[cheap, None]) / (cost[dear] - cost[cheap, None])
     mixed = (1 - shares) * gains[cheap, None] + shares * gains[dear]
@@ -185,6 +186,9 @@ def projection(draw):
     rivals = np.vstack([z + shares * (a - z), z + shares * (b - z)])
     rivals = rivals.clip(np.min([z, a, b], axis=0), np.max([z, a, b], axis=0))
     distance, least = measure([z], [y])[0, 0], measure(rivals, [y]).min()
+    if least == np.inf:  # every rival leaves the face that y lies on
+        assert distance < np.inf, "the projection is infinitely far"
+        return None
     blur = _blur(measure, x, np.ones(3)) + 1e-18 * (measure.argument == "kl")  # rows' sums round
     at_most(
         distance,

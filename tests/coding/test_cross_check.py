@@ -75,3 +75,8 @@ def test_what_cannot_be_checked_is_refused():
         rd.cross_check([0.5, 0.5])
     with pytest.raises(ValueError, match="alpha=1"):
         rd.cross_check(rd.bottleneck(TABLE, beta=5, alpha=0.5))
+
+
+def test_a_light_far_point_does_not_make_a_right_answer_disagree():
+    solution = rd.solve(rd.Source([0, 1.5], [1, 1e-300]), "half-squared", beta=1e9)
+    assert rd.cross_check(solution).verdict != "disagree"
