@@ -188,7 +188,7 @@ def projection(draw):
     distance, least = measure([z], [y])[0, 0], measure(rivals, [y]).min()
     if least == np.inf:  # every rival leaves the face that y lies on
         assert distance < np.inf, "the projection is infinitely far"
-        return None
+        return
     blur = _blur(measure, x, np.ones(3)) + 1e-18 * (measure.argument == "kl")  # rows' sums round
     at_most(
         distance,
