@@ -206,3 +206,14 @@ def test_many_points_in_many_dimensions_need_only_their_clusters_atoms():
     solution = rd.solve(rd.Source(points), "squared", beta=0.05)
     within = np.mean([points[labels == label].var(axis=0).sum() for label in range(3)])
     assert (solution.rate, solution.distortion) == pytest.approx((np.log2(3), within))
+
+
+def test_the_proof_for_old_faithful_in_the_plane_holds_on_a_dense_grid(data):
+    points = np.loadtxt(data / "faithful.csv", delimiter=",", skiprows=1)
+    curve = rd.curve(rd.Source(points), "squared", n_points=6, max_rate=2)
+    sides = np.linspace(points.min(axis=0), points.max(axis=0), 200).T
+    grid = np.stack(np.meshgrid(*sides), axis=-1).reshape(-1, 2)
+    assert curve.rates.max() == pytest.approx(2)
+    assert set(curve.statuses) == {"optimal"}
+    for code in curve.codes[1:]:
+        assert_proven(problem(points, None, "squared"), code, np.vstack([grid, code.atoms]))
