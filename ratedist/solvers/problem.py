@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from ratedist.sources.points import Source
 from ratedist.support.arrays import Floats
 
@@ -28,6 +30,19 @@ class Code:
     history: Floats | None = None  # (n_iter, 2): lower and upper bound on F, step by step
     nodes: Source | None = None  # the quadrature that stood in for a distribution
     quadrature_error: float = 0.0  # an estimate, apart from the gap
+
+    @staticmethod
+    def lossless(marginal: Floats, atoms: Floats) -> "Code":
+        """The code at β = ∞ in which every point is its own atom."""
+        used = marginal[marginal > 0]
+        entropy = abs(float(used @ np.log(used)))
+        return Code(np.inf, marginal, atoms, entropy, 0.0, entropy, 0.0, True, 0)
+
+    @property
+    def law(self) -> tuple[Floats, Floats]:
+        """The marginal and its atoms, for a code whose letters are points."""
+        assert self.atoms is not None
+        return self.marginal, self.atoms
 
     def status(self, tol: float) -> str:
         """``"optimal"`` only with a certificate; else ``"local"`` or ``"stopped"``."""

@@ -27,8 +27,7 @@ class AbsoluteSamplesProblem(Problem):
     def solve(self, beta: float, start: Code | None = None, *, prove: bool = True) -> Code:
         if beta < math.inf:
             return self._in_order(self._line.solve(beta))
-        entropy = abs(float(self._line.p @ np.log(self._line.p)))
-        return Code(beta, self.p, self.letters, entropy, 0.0, entropy, 0.0, True, 0)
+        return Code.lossless(self.p, self.letters)
 
     def mix(self, first: Code, second: Code, share: float, beta: float, *, prove: bool) -> Code:
         return self._in_order(self._line.mix(first, second, share, beta, prove=prove))

@@ -90,7 +90,7 @@ class LimitedProblem(Problem):
         return [(np.full(len(atoms), 1 / len(atoms)), atoms) for atoms in seeds]
 
     def _best_start(self, cloud: Cloud, beta: float, start: Code | None) -> Fit:
-        known = [_law(code) for code in (self._hard, start) if code is not None]
+        known = [code.law for code in (self._hard, start) if code is not None]
         laws = [(q, cloud.off_edge(y, beta)) for q, y in known if len(q) <= self.n_atoms]
         steps = min(_TRIAL_STEPS, self.free.max_iter)
         trials = [
@@ -132,8 +132,3 @@ class LimitedProblem(Problem):
             if fit.n_steps < _ROUND or before - objective < self.tol / 100 * max(objective, 1):
                 return fit._replace(n_steps=n_steps)
             before = objective
-
-
-def _law(code: Code) -> Law:
-    assert code.atoms is not None  # every code of a free problem has them
-    return code.marginal, code.atoms

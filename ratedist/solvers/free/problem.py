@@ -111,7 +111,7 @@ class FreeProblem(Problem):
 
     def mix(self, first: Code, second: Code, share: float, beta: float, *, prove: bool) -> Code:
         marginal = np.concatenate([(1 - share) * first.marginal, share * second.marginal])
-        atoms = np.concatenate([_atoms(first), _atoms(second)])
+        atoms = np.concatenate([first.law[1], second.law[1]])
         marginal, atoms = merge_close(self.divergence, marginal, atoms, 1e-12 / beta)
         n_iter, converged = max(first.n_iter, second.n_iter), first.converged and second.converged
         return self.certify(beta, marginal, atoms, n_iter, converged, prove)
@@ -141,9 +141,7 @@ class FreeProblem(Problem):
     def _lossless(self) -> Code:
         cloud = self.cloud
         starts = _run_starts(cloud.points)
-        marginal = np.add.reduceat(cloud.weights, starts)
-        entropy = abs(float(marginal @ np.log(marginal)))
-        return Code(np.inf, marginal, cloud.points[starts], entropy, 0.0, entropy, 0.0, True, 0)
+        return Code.lossless(np.add.reduceat(cloud.weights, starts), cloud.points[starts])
 
     def condensed(self, beta: float) -> Cloud:
         """A cloud that is as good as ``cloud`` for a search at this slope, and may be smaller."""
@@ -172,7 +170,7 @@ def _first_law(search: Search, start: Code | None) -> tuple[Floats, Floats]:
     cloud, beta = search.cloud, search.beta
     if start is None or not beta / _WARM <= start.beta <= beta * _WARM:
         return cover(cloud, beta)
-    marginal, atoms = start.marginal, np.clip(_atoms(start), cloud.low, cloud.high)
+    marginal, atoms = start.marginal, np.clip(start.law[1], cloud.low, cloud.high)
     if _is_pool(cloud, start.beta, atoms):
         search.flat_work = 0.0
         if abs(beta / start.beta - 1) < _SAME_POOL:
@@ -188,11 +186,6 @@ def _is_pool(cloud: Cloud, beta: float, atoms: Floats) -> bool:
     if cloud.dimension > 1:
         return False
     return bool(np.count_nonzero(beta * gap_lengths(cloud, atoms[:, 0]) ** 2 < 0.5) > 8)
-
-
-def _atoms(code: Code) -> Floats:
-    assert code.atoms is not None  # every code of a free problem has them
-    return code.atoms
 
 
 def _run_starts(rows: Floats) -> Integers:
