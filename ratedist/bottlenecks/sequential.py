@@ -102,6 +102,7 @@ class SequentialBottleneck(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         """Cluster the rows of a table of counts or probabilities, dense or sparse."""
         nats = nats_per(self.unit)
         max_iter, tol = as_count(self.max_iter, "max_iter"), as_number(self.tol, "tol")
+        self._prior = as_choice(self.prior, "prior", ("uniform", "counts"))
         joint, filled = self._weighted_rows(X, reset=True)
         k = _checked_clusters(self.n_clusters, filled, joint.shape[1])
         self._total = joint.data[joint.indptr[1:] - 1].sum()
@@ -149,7 +150,7 @@ class SequentialBottleneck(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         lengths = np.diff(counts.indptr)
         starts = counts.indptr[:-1][lengths > 0]
         values, masses = counts.data, np.add.reduceat(counts.data, starts)
-        if as_choice(self.prior, "prior", ("uniform", "counts")) == "uniform":
+        if self._prior == "uniform":
             values, masses = values / np.repeat(masses, lengths[lengths > 0]), np.ones(len(masses))
         ends, width = counts.indptr[1:][lengths > 0], counts.shape[1]
         entries = np.insert(values, ends, masses), np.insert(counts.indices, ends, width)

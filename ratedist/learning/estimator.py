@@ -58,8 +58,10 @@ def checked_data(
     if np.ma.is_masked(X):
         raise ValueError("X has masked entries; remove or fill them")
     require_same_order(X=X, **per_row)
-    if not reset:
-        check_is_fitted(estimator)
+    if reset:  # a fit that fails must not leave a model that is part old and part new
+        vars(estimator).pop("n_iter_", None)
+    else:
+        check_is_fitted(estimator, "n_iter_")
     table = validate_data(
         estimator,
         X,

@@ -162,7 +162,7 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
 
         ``labels_`` and ``inertia_`` are those of the latest batch.
         """
-        if not hasattr(self, "cluster_centers_"):
+        if not hasattr(self, "n_iter_"):
             return self.fit(X, sample_weight=sample_weight)
         X, weights = self._checked(X, sample_weight)
         reading = self._read(X)

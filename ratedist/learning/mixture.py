@@ -87,6 +87,8 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         For the binomial and the multinomial, probabilities; with an exposure, rates.
     covariances_ : float or array
         For "gaussian", in scikit-learn's shapes; for "common", the one variance.
+    covariance_type_ : str
+        As it was in ``fit``.
     variance_ : float
         For a Gaussian family with one variance.
     family_ : Family
@@ -113,6 +115,7 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     known_: str | None
     _typical_scale = 1.0  # the mean exposure, trials or total, or one over the mean variance
     _back_off = 0.0
+    _fitted_shape = False
 
     def __init__(
         self,
@@ -153,7 +156,7 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.n_features_in_ = code.atoms.shape[1]
         self.n_iter_, self.converged_ = code.n_iter, code.converged
         self.known_, self.collapsed_ = None, np.zeros(self.n_components, bool)
-        self._draws = generator(None)
+        self.covariance_type_, self._draws = "common", generator(None)
         return self
 
     def fit(
@@ -215,7 +218,7 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         seen = self._observed(X, known)
         if hasattr(self, "covariances_"):
             weights, means = self._law()
-            if self.covariance_type == "common" and not np.isnan(seen.points.max()):
+            if self.covariance_type_ == "common" and not np.isnan(seen.points.max()):
                 penalties = -self.variance_ * quiet_log(weights)
                 centres = Centres(means, Gaussian.divergence, weights @ means, penalties)
                 return centres.nearest(seen.points).astype(np.intp)
@@ -266,7 +269,7 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
 
         Rows have the training data's mean total, exposure, trials or variance.
         """
-        check_is_fitted(self)
+        check_is_fitted(self, "n_iter_")
         rng = self._draws if self.random_state is None else generator(self.random_state)
         count, (k, d) = as_count(n_samples, "n_samples"), self.means_.shape
         limit_size((count, d), "the sample", "draw fewer n_samples at a time")
@@ -351,6 +354,7 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         atoms = fit.atoms[order]
         self.family_, self.weights_, self.means_ = family, fit.marginal[order], atoms[:, :d].copy()
         self.collapsed_ = np.array(model.collapsed(atoms[None])[0])
+        self.covariance_type_, self._fitted_shape = kind, has_free_shape(family)
         self.__dict__.pop("covariances_", None)
         if isinstance(model, Gaussians):
             spreads = model.covariances(atoms)
@@ -368,13 +372,13 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
 
     def _spreads(self) -> Floats:
         """``covariances_`` with an entry for each component: of shape (k, 1), (k, d), (k, d, d)."""
-        spreads, kind = np.asarray(self.covariances_, dtype=np.float64), self.covariance_type
+        spreads, kind = np.asarray(self.covariances_, dtype=np.float64), self.covariance_type_
         if kind in ("common", "tied"):
             spreads = np.repeat(spreads[None], len(self.weights_), axis=0)
         return spreads[:, None] if spreads.ndim == 1 else spreads
 
     def _trouble(self) -> str | None:
-        if self.collapsed_.any() and self.covariance_type == "common":
+        if self.collapsed_.any() and self.covariance_type_ == "common":
             return (
                 "the variance fell to zero, as X has no more distinct rows than n_components, or "
                 "varies too little for its distance from 0: ask for fewer, or give the family "
@@ -399,7 +403,7 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         if hasattr(self, "covariances_"):
             if any(values is not None for values in options.values()):
                 raise ValueError("this mixture fitted its own variance, and takes nothing per row")
-            return gaussian_rows(X, self.covariance_type)
+            return gaussian_rows(X, self.covariance_type_)
         known = families.with_known(self.family_, X.shape[0], **options)[1]
         if self.known_ and known is None:
             raise ValueError(f"the mixture was fitted with {self.known_}=, so give that here too")
@@ -412,7 +416,7 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         return posteriors(keep, seen, self.family_.divergence, *self._law(), self._back_off)
 
     def _log_joint(self, seen: Observations) -> Iterator[Floats]:
-        return log_joint(seen.points, self.covariance_type, *self._law(), self._spreads())
+        return log_joint(seen.points, self.covariance_type_, *self._law(), self._spreads())
 
     def _law(self) -> tuple[Floats, Floats]:
         return np.asarray(self.weights_, dtype=float), np.asarray(self.means_, dtype=float)
@@ -438,10 +442,9 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         k, d = self.means_.shape
         free = d - len(self.family_.divergence.domain.simplices(d))
         spreads = np.size(getattr(self, "covariances_", []))
-        if self.covariance_type in MATRIX_TYPES:
+        if self.covariance_type_ in MATRIX_TYPES:
             spreads = spreads // d * (d + 1) // 2
-        shapes = self.family != "binomial" and has_free_shape(families.family(self._family()))
-        return int(k * free + k - 1 + spreads + shapes)
+        return int(k * free + k - 1 + spreads + self._fitted_shape)
 
 
 def _likeliest(values: Floats) -> Integers:
