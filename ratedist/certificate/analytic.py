@@ -1,11 +1,10 @@
 """Bounds on min F that follow from a formula or from another code, with no search."""
 
-import math
-
 import numpy as np
 
 from ratedist.certificate.code import Code
 from ratedist.core.evaluation import Law
+from ratedist.core.formulas import lossless
 
 
 def lossless_code(source: Law) -> Code:
@@ -13,18 +12,7 @@ def lossless_code(source: Law) -> Code:
 
     Zero distortion forces X̂ = X, so the source's own law is the only code, and its rate is H(X).
     """
-    used = source.marginal[source.marginal > 0]
-    entropy = abs(float(used @ np.log(used)))
-    return Code(
-        law=source,
-        beta=math.inf,
-        rate=entropy,
-        distortion=0.0,
-        objective=entropy,
-        gap=0.0,
-        certificate="lossless",
-        alphabet="exact",
-    )
+    return Code.at(lossless(source), 0.0, "lossless", alphabet="exact")
 
 
 def bounded_by(code: Code, other: Code) -> Code:

@@ -7,25 +7,20 @@ modules can replace that with a better one.
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
-from ratedist.core.evaluation import DistortedSource, Evaluation, Law
+from ratedist.core.evaluation import DistortedSource, OperatingPoint
 from ratedist.sources.points import Source
 from ratedist.support.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Code:
-    """A law at one slope, in nats. The true minimum of F lies in [objective − gap, objective].
+class Code(OperatingPoint):
+    """An operating point with a gap. The true minimum of F lies in [objective − gap, objective].
 
     At β = ∞ the channel keeps to each point's nearest atoms, and ``objective`` is a rate.
     """
 
-    law: Law
-    beta: float
-    rate: float
-    distortion: float
-    objective: float
     gap: float
     certificate: str  # the name of the inequality behind ``gap``
     # The rest is what a solver says of its own work. None of it bears on "optimal".
@@ -35,6 +30,13 @@ class Code:
     alphabet: str = "stand-in"  # "exact" if the atoms are known to be the optimal alphabet
     nodes: Source | None = None  # the quadrature that took the place of a distribution
     quadrature_error: float = 0.0  # an estimate, apart from the gap
+
+    @classmethod
+    def at(cls, point: OperatingPoint, gap: float, certificate: str, **notes: Any) -> Self:
+        """The point, as `core` has computed it, under a proven gap. NaN proves nothing."""
+        numbers = point.law, point.beta, point.rate, point.distortion, point.objective
+        gap = math.inf if math.isnan(gap) else gap
+        return cls(*numbers, gap=gap, certificate=certificate, **notes)
 
     @property
     def marginal(self) -> Floats:
@@ -52,6 +54,11 @@ class Code:
             return self
         return replace(self, gap=max(float(gap), 0.0), certificate=certificate)
 
+    def with_point(self, point: OperatingPoint, gap: float) -> Self:
+        """The same notes and certificate, for another point of this slope."""
+        names = "law", "rate", "distortion", "objective"
+        return replace(self, gap=gap, **{name: getattr(point, name) for name in names})
+
     def status(self, tol: float) -> str:
         """``"optimal"`` if the gap is within ``tol``; else ``"local"`` or ``"stopped"``."""
         if self.gap <= tol:
@@ -59,19 +66,10 @@ class Code:
         return "local" if self.converged else "stopped"
 
 
-def first_code(source: DistortedSource, evaluation: Evaluation) -> Code:
+def first_code(source: DistortedSource, point: OperatingPoint) -> Code:
     """The code of an evaluated law, under the bound min F ≥ β·D_min."""
-    beta, least = evaluation.beta, source.least_distortion
-    if beta < math.inf:
-        gap = max(evaluation.objective - beta * least, 0.0)
+    if point.beta < math.inf:
+        gap = max(point.objective - point.beta * source.least_distortion, 0.0)
     else:
-        gap = evaluation.objective if evaluation.distortion <= least else math.inf
-    return Code(
-        law=evaluation.law,
-        beta=beta,
-        rate=evaluation.rate,
-        distortion=evaluation.distortion,
-        objective=evaluation.objective,
-        gap=math.inf if math.isnan(gap) else gap,
-        certificate="non-negative rate",
-    )
+        gap = point.objective if point.distortion <= source.least_distortion else math.inf
+    return Code.at(point, gap, "non-negative rate")

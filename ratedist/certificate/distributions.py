@@ -1,8 +1,8 @@
-"""Codes of distributions: the one place where a formula enters a rate, a distortion or a gap.
+"""Codes of distributions, and the Shannon–Bregman bound.
 
 A distribution is coded on quadrature nodes, and that code is evaluated and proven like any other.
-The functions here add what the nodes leave out. Their errors are estimated, not proven, and are
-kept apart from the gap, as ``quadrature_error``.
+The functions here add what the nodes leave out, from `core.formulas`. Those errors are estimated,
+not proven, and are kept apart from the gap, as ``quadrature_error``.
 
 The Shannon–Bregman bound needs no nodes. If ∫ f(x)·exp(−β·d(x, y)) dx ≤ 1 at every y, then for any
 law q the function f·Z has integral at most 1, so that
@@ -18,9 +18,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ratedist.certificate.analytic import lossless_code
 from ratedist.certificate.code import Code
-from ratedist.core.evaluation import Evaluation, Law
+from ratedist.core import formulas
+from ratedist.core.evaluation import Evaluation, Law, OperatingPoint
 from ratedist.geometry.distortion import Distortion
 from ratedist.sources.distribution import Univariate
 from ratedist.sources.line import Line
@@ -33,41 +33,24 @@ SHANNON_BREGMAN = "Shannon–Bregman bound"
 
 
 def with_truncated_mass(code: Code, masses: Floats, spreads: Floats, power: int) -> Code:
-    """Add intervals of negligible mass, each of which the nodes hold as one point.
-
-    ``spreads`` are their mean distortions from those points. Each is coded as the hardest source of
-    that spread would be under the distortion |x − y|^power, and all of its cost counts as error.
-    """
-    rate = float(masses @ np.log(np.maximum(power * code.beta * spreads, 1))) / power
-    distortion = float(masses @ np.minimum(spreads, 1 / (power * code.beta)))
-    error = code.quadrature_error + rate + code.beta * distortion
-    return replace(_extended(code, rate, distortion), quadrature_error=error)
+    """Add intervals of negligible mass. All of their cost counts as error."""
+    rest = formulas.of_intervals(code.law, code.beta, masses, spreads, power)
+    return replace(_extended(code, rest), quadrature_error=code.quadrature_error + rest.objective)
 
 
 def with_tails(code: Code, tails: Tails) -> Code:
-    """Add long tails to the code of the core, by the formula that `sources.tails` derives."""
-    log_sizes, energies = tails.line.kernel_size(tails.x, code.beta)  # −log f, and E βd
-    rate = tails.entropy - float(tails.weights @ (log_sizes + energies))
-    distortion = float(tails.weights @ energies) / code.beta
-    whole = tails.beside(code.atoms[:, 0], code.marginal, code.beta)
-    code = _extended(code, rate, distortion, 1 - tails.mass)
-    return replace(code, law=Law(whole.weights, whole.rows))
+    """Add long tails to the code of the core."""
+    return _extended(code, formulas.of_tails(code.law, code.beta, tails), 1 - tails.mass)
 
 
 def with_far_distortion(code: Code, distortion: float) -> Code:
     """On a fixed alphabet, add what lies past the last node. It goes to its nearest letter."""
-    return _extended(code, 0.0, distortion)
+    return _extended(code, formulas.at_zero_rate(code.law, code.beta, distortion))
 
 
-def _extended(code: Code, rate: float, distortion: float, share: float = 1.0) -> Code:
-    slope = code.beta if code.beta < math.inf else 0.0
-    return replace(
-        code,
-        rate=share * code.rate + rate,
-        distortion=share * code.distortion + distortion,
-        objective=share * code.objective + rate + slope * distortion,
-        gap=share * code.gap,
-    )
+def _extended(code: Code, rest: OperatingPoint, share: float = 1.0) -> Code:
+    whole = formulas.weighted_sum([code, rest], [share, 1.0], rest.law)
+    return code.with_point(whole, share * code.gap)
 
 
 def annotated(code: Code, law: Law) -> Code:
@@ -79,33 +62,25 @@ def annotated(code: Code, law: Law) -> Code:
 
 def remeasured(code: Code, finer: Evaluation) -> Code:
     """The code with the values that its law has on a finer rule. The gap is still the nodes'."""
-    return replace(code, rate=finer.rate, distortion=finer.distortion, objective=finer.objective)
+    return replace(code.with_point(finer, code.gap), law=code.law)
 
 
 def zero_rate_code(panels: Panels, measure: Distortion, atom: float) -> Code:
     """One atom at β = 0, where every law has F = 0."""
     law = Law(np.ones(1), np.array([[atom]]))
     distortion = panels.expectation(lambda x: measure.between(x[:, None], law.atoms))
-    return Code(
-        law=law,
-        beta=0.0,
-        rate=0.0,
-        distortion=distortion,
-        objective=0.0,
-        gap=0.0,
-        certificate="non-negative rate",
-    )
+    return Code.at(formulas.at_zero_rate(law, 0.0, distortion), 0.0, "non-negative rate")
 
 
 def lossless_lattice_code(distribution: Univariate) -> Code:
     """Every point of a discrete law is its own atom, so the rate is the entropy."""
     x, weights, _ = distribution.panels.points()
     nodes = Source(distribution.nearest(x[weights > 1e-16]), weights[weights > 1e-16])
-    code = lossless_code(Law(nodes.weights, nodes.rows))
+    point = formulas.lossless(Law(nodes.weights, nodes.rows), distribution.entropy())
     is_whole = len(nodes) == len(x) and not distribution.panels.is_divisible.any()
     is_whole &= math.isfinite(sum(distribution.support))
-    code = _extended(code, distribution.entropy() - code.rate, 0.0)
-    return replace(code, nodes=nodes, alphabet="exact" if is_whole else "stand-in")
+    alphabet = "exact" if is_whole else "stand-in"
+    return Code.at(point, 0.0, "lossless", nodes=nodes, alphabet=alphabet)
 
 
 def under_shannon_bound(code: Code, line: Line) -> Code:
@@ -125,19 +100,9 @@ def under_shannon_bound(code: Code, line: Line) -> Code:
 def normal_code(source: Floats, reproduction: Floats, beta: float, law: Law) -> Code:
     """Squared error between centred normal vectors, given the variances of their coordinates.
 
-    For variances s and v, the channel is Y = gX + N(0, v/(1 + 2βv)), with g = 2βv/(1 + 2βv). The
-    bound is ½(1 + log 2βs). Below β = 1/2s its chord to the origin, βs, holds, as F is concave.
+    For a variance s the bound is ½(1 + log 2βs). Below β = 1/2s its chord to the origin, βs, holds,
+    as F is concave.
     """
-    ratios, signal_to_noise = 2 * beta * source, 2 * beta * reproduction
-    rest = 1 / (1 + signal_to_noise)  # 1 − g
-    objectives = (np.log1p(signal_to_noise) + ratios * rest) / 2
-    bounds = (np.minimum(ratios, 1) + np.log(np.maximum(ratios, 1))) / 2
-    return Code(
-        law=law,
-        beta=beta,
-        rate=float(np.log1p(signal_to_noise * rest * ratios).sum() / 2),
-        distortion=float(((rest * source + reproduction) * rest).sum()),
-        objective=float(objectives.sum()),
-        gap=float(np.abs(objectives - bounds).sum()),
-        certificate=SHANNON_BREGMAN,
-    )
+    point, ratios = formulas.normal(source, reproduction, beta, law), 2 * beta * source
+    bound = float((np.minimum(ratios, 1) + np.log(np.maximum(ratios, 1))).sum() / 2)
+    return Code.at(point, abs(point.objective - bound), SHANNON_BREGMAN)

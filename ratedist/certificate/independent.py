@@ -9,25 +9,17 @@ from collections.abc import Sequence
 
 from ratedist.certificate.code import Code
 from ratedist.core.evaluation import Law
+from ratedist.core.formulas import weighted_sum
 
 
 def independent_code(parts: Sequence[Code], weights: Sequence[float], law: Law) -> Code:
     """The code that uses each of ``parts``, all at one slope. ``law`` is their joint law."""
-    (beta,) = {part.beta for part in parts}
-
-    def total(name: str) -> float:
-        terms = zip(weights, parts, strict=True)
-        return float(sum(weight * getattr(part, name) for weight, part in terms if weight))
-
-    return Code(
-        law=law,
-        beta=beta,
-        rate=total("rate"),
-        distortion=total("distortion"),
-        objective=total("objective"),
-        gap=total("gap"),
-        certificate="independent parts",
+    used = [(weight, part) for weight, part in zip(weights, parts, strict=True) if weight]
+    return Code.at(
+        weighted_sum(parts, weights, law),
+        sum(weight * part.gap for weight, part in used),
+        "independent parts",
         converged=all(part.converged for part in parts),
         n_iter=max(part.n_iter for part in parts),
-        quadrature_error=total("quadrature_error"),
+        quadrature_error=sum(weight * part.quadrature_error for weight, part in used),
     )

@@ -15,7 +15,6 @@ meets a limit such as "the same law" exactly, so each may be passed by `TOLERANC
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -30,33 +29,19 @@ def certify_channels(
     program: ChannelProgram, laws: Sequence[ChannelLaw], betas: Sequence[float], least: float
 ) -> list[Code]:
     """The code of each channel at its slope. ``least`` is a proven bound on D under the limits."""
-    joints, is_end = program.joint(np.array([law.rows for law in laws])), np.isinf(betas)
-    marginals = joints[:, : len(program.weights)].sum(axis=1)
-    densities = program.densities(joints)
-    rates = np.maximum((joints * densities).sum(axis=(1, 2)), 0.0)
-    distortions = program.least_distortion + (joints * program.excess).sum(axis=(1, 2))
-    is_short = is_end & (distortions > least + distortion_tolerance(program))
-    are_kept = keeps_limits(program, joints) & ~is_short
+    points, joints, densities = program.evaluate(laws, betas)
     # At β = ∞, any slope s gives R(D_min) ≥ R(D) ≥ min (R + sD) − sD.
-    slopes = np.where(is_end, [law.slope for law in laws], betas)
-    gaps = _gaps(program, laws, joints, slopes, densities)
-
-    codes = []
-    numbers = (values.tolist() for values in (rates, distortions, gaps, are_kept))
-    for law, marginal, beta, R, D, gap, is_kept in zip(
-        laws, marginals, betas, *numbers, strict=True
-    ):
-        slope = beta if beta < math.inf else 0.0
-        code = Code(
-            law=replace(law, marginal=marginal),
-            beta=float(beta),
-            rate=R,
-            distortion=D,
-            objective=R + slope * D,
-            gap=R + slope * (D - program.least_distortion) if is_kept else math.inf,
-            certificate="non-negative rate" if is_kept else "none",
-        )
-        codes.append(code.with_gap(gap, "tangent plane") if is_kept else code)
+    slopes = np.where(np.isinf(betas), [law.slope for law in laws], betas)
+    gaps = _gaps(program, laws, joints, slopes, densities).tolist()
+    codes, end = [], least + distortion_tolerance(program)
+    for point, gap, is_kept in zip(points, gaps, keeps_limits(program, joints), strict=True):
+        slope = point.beta if point.beta < math.inf else 0.0
+        if is_kept and (point.beta < math.inf or point.distortion <= end):
+            weakest = max(point.objective - slope * program.least_distortion, 0.0)
+            code = Code.at(point, weakest, "non-negative rate")
+            codes.append(code.with_gap(gap, "tangent plane"))
+        else:
+            codes.append(Code.at(point, math.inf, "none"))
     return codes
 
 
@@ -77,7 +62,7 @@ def least_distortion(program: ChannelProgram, law: ChannelLaw) -> float:
     """A lower bound on D under the limits: the same inequality, without the rate."""
     joint = program.joint(law.rows)
     (gap,) = _gaps(program, [law], joint[None], np.array([law.slope]), 0.0)
-    excess = float(np.vdot(joint, program.excess) - gap / law.slope)
+    excess = float(program.mean_excess(joint) - gap / law.slope)
     return program.least_distortion + max(excess, 0)
 
 

@@ -1,4 +1,4 @@
-"""What a reproduction law achieves. Every reported rate, distortion and objective comes from here.
+"""What a reproduction law achieves: its rate, distortion and objective.
 
 A law q and a slope β give the channel Wᵢⱼ = qⱼ·exp(−β·dᵢⱼ)/Zᵢ, whose output has the law q′ = pW.
 Since log(Wᵢⱼ/q′ⱼ) = −β·dᵢⱼ − log Zᵢ − log(q′ⱼ/qⱼ), taking means gives
@@ -64,14 +64,26 @@ class DistortedSource(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Evaluation:
-    """A law's channel at one slope, measured in nats."""
+class OperatingPoint:
+    """What a law's channel achieves at one slope, in nats. Only `core` computes one."""
 
     law: Law
     beta: float
     rate: float
     distortion: float
     objective: float  # F; at β = ∞, the limit of F − βD
+
+    @staticmethod
+    def of(law: Law, beta: float, rate: float, distortion: float) -> "OperatingPoint":
+        """The point of a channel whose objective is R + βD itself."""
+        objective = rate + beta * distortion if 0 < beta < math.inf else rate
+        return OperatingPoint(law, float(beta), rate, distortion, objective)
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation(OperatingPoint):
+    """An operating point, with the sums from which its certificate takes c."""
+
     sums: ChannelSums
 
     @property

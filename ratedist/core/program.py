@@ -9,12 +9,12 @@ sums, and the cost is one more limit that is linear in P. A limit on KL is conve
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ratedist.core.evaluation import Law
+from ratedist.core.evaluation import Law, OperatingPoint
 from ratedist.core.tilted import centred
 from ratedist.support.arrays import Floats
 
@@ -103,6 +103,22 @@ class ChannelProgram:
         given_y = self._posterior @ joint
         densities = _log(joint / self.masses[:, None]) - self.padded_side @ _log(given_y)
         return np.asarray(densities * ((joint > 0) & (self.signs[:, None] >= 0)))
+
+    def evaluate(
+        self, laws: Sequence[ChannelLaw], betas: Sequence[float]
+    ) -> tuple[list[OperatingPoint], Floats, Floats]:
+        """What each channel achieves at its slope, then their joint laws and their `densities`."""
+        joints = self.joint(np.array([law.rows for law in laws]))
+        outputs, densities = joints[:, : len(self.weights)].sum(axis=1), self.densities(joints)
+        rates = np.maximum((joints * densities).sum(axis=(1, 2)), 0.0)
+        distortions = self.least_distortion + self.mean_excess(joints)
+        laws = [replace(law, marginal=q) for law, q in zip(laws, outputs, strict=True)]
+        points = map(OperatingPoint.of, laws, betas, rates.tolist(), distortions.tolist())
+        return list(points), joints, densities
+
+    def mean_excess(self, joint: Floats) -> Floats:
+        """D less `least_distortion`."""
+        return np.asarray((joint * self.excess).sum(axis=(-2, -1)))
 
     def slack(self, joint: Floats, scaled: Floats | None = None) -> tuple[Floats, Floats]:
         """How far each limit is from being broken, and the gradient of what it limits.

@@ -45,7 +45,7 @@ class ChannelProblem(Problem):
                 "them all, at any rate; raise one of them, or add reproduction letters"
             )
         self._nearest = law
-        excess = float(np.vdot(program.joint(law.rows), program.excess))
+        excess = float(program.mean_excess(program.joint(law.rows)))
         if excess > distortion_tolerance(program):
             self.least_distortion += excess
             self._proven_least = least_distortion(program, law)
