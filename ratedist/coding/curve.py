@@ -25,6 +25,7 @@ from ratedist.support.arguments import as_count, as_floats, as_number, explains_
 from ratedist.support.arrays import Floats
 from ratedist.support.parallel import parallel_stream
 from ratedist.support.progress import shows_progress, track
+from ratedist.support.threads import one_blas_thread
 from ratedist.support.units import nats_per
 
 if TYPE_CHECKING:
@@ -37,7 +38,6 @@ MAX_POINTS = 100_000
 _N_POINTS = 50
 _MAX_RATE = 4 * math.log(2)
 _FEW_POINTS = 200  # coordinates of distinct points, up to which a curve runs to its true end
-_RUN_LENGTH = 10  # neighbouring slopes that one worker solves in turn
 _ONE_POINT = "use rd.solve(..., D=) or rd.solve(..., R=), or the curve's rate_at and distortion_at"
 
 
@@ -145,6 +145,7 @@ class Curve(Outcomes[ProblemSpec, Solution], OfSource):
 
 @explains_keywords(D=_ONE_POINT, R=_ONE_POINT, beta="write betas=[...], or use rd.solve")
 @shows_progress
+@one_blas_thread()  # once for all the slopes: setting the threads costs as much as a small solve
 def curve(
     source: object,
     distortion: object,
@@ -220,7 +221,7 @@ def curve(
     elif n_points is None and max_rate is None:
         slopes = as_slopes(betas)
         problem = _sharing_effort(spec, len(slopes)).problem
-        length = None if problem.stacks else _RUN_LENGTH
+        length = None if problem.stacks else problem.run_length
         codes = sweep(problem, slopes, run_length=length, n_jobs=n_jobs, progress=progress)
     else:
         raise ValueError("betas fixes the points of the curve: leave out n_points and max_rate")

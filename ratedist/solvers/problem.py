@@ -19,6 +19,7 @@ class Problem(ABC):
     tol: float  # nats
     least_distortion: float  # D_min
     typical_beta: float  # a slope well between the two ends of the curve
+    run_length = 10  # neighbouring slopes that one worker solves in turn
     stacks = False  # whether `sweep` is much cheaper than as many calls of `solve`
 
     @property

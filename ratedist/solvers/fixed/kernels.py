@@ -42,21 +42,32 @@ def shown_steps(steps: int, name: str, entries: int) -> Iterable[int]:
     return track(range(steps), name, total=0) if entries > 2_000_000 else range(steps)
 
 
-def cholesky_factor(matrix: Floats, extra: Floats | float) -> Floats:
-    """The lower factor of a Gram ``matrix`` plus diag(extra); the matrix is used as scratch."""
-    diagonal = matrix.diagonal() + extra
-
-    def attempt(scale: float) -> tuple[Floats, int]:
-        matrix.T.flat[:: len(matrix) + 1] = diagonal * scale
-        return lapack.dpotrf(matrix, lower=1)  # type: ignore[no-any-return]
-
-    return _first_success(attempt)
+def gram_factor(rows: Floats, *, ridge: float = 0.0, extra: float = 0.0) -> Floats:
+    """The lower factor of rows·rowsᵀ, its diagonal raised by ``extra`` and the share ``ridge``."""
+    gram = blas.dsyrk(1.0, rows.T, trans=1, lower=1)
+    return _cholesky(lapack.dpotrf, gram, _diagonal(gram), extra, ridge)
 
 
-def _first_success(attempt: Callable[[float], tuple[Floats, int]]) -> Floats:
-    """Factorise with the least inflated diagonal that works: twin columns make a singular Gram."""
-    for ridge in _RIDGES:
-        factor, failed = attempt(1 + ridge)
+def _diagonal(matrix: Floats) -> Floats:
+    """A view of the diagonal of a matrix that is stored by columns."""
+    return matrix.T.ravel()[:: len(matrix) + 1]
+
+
+def _cholesky(
+    routine: Callable[..., tuple[Floats, int]],
+    gram: Floats,
+    diagonal: Floats,
+    extra: Floats | float,
+    ridge: float = 0.0,
+) -> Floats:
+    """Add ``extra`` to the ``diagonal``, a view of the matrix, and factorise by LAPACK's routine.
+
+    Twin columns make a Gram matrix singular, so the diagonal is inflated as little as works.
+    """
+    diagonal += extra
+    for inflation in _RIDGES:
+        diagonal *= 1 + ridge + inflation
+        factor, failed = routine(gram, lower=1)
         if not failed:
             return factor
     raise np.linalg.LinAlgError("the Newton system is not positive definite")
@@ -83,7 +94,7 @@ class Dense(Kernel):
             scaled = self.values[rows] * roots[rows, None]
             scaled[:, ~free] = 0.0
             gram = blas.dsyrk(1.0, scaled.T, beta=1.0, c=gram, lower=1, overwrite_c=1)
-        factor = cholesky_factor(gram, np.where(free, extra, 1.0))
+        factor = _cholesky(lapack.dpotrf, gram, _diagonal(gram), np.where(free, extra, 1.0))
         return lambda b: _solved(factor, b * free)
 
     def _by_rows(self, roots: Floats, extra: Floats) -> Solver:
@@ -91,7 +102,7 @@ class Dense(Kernel):
         scale = (extra + 1e-13 * self.rmatvec(roots**2) + 1e-100) ** -0.5
         scaled = self.values * scale
         scaled *= roots[:, None]
-        factor = cholesky_factor(blas.dsyrk(1.0, scaled.T, trans=1, lower=1), 1.0)
+        factor = gram_factor(scaled, extra=1.0)
         return lambda b: scale * (scale * b - _solved(factor, scaled @ (scale * b)) @ scaled)
 
 
@@ -135,13 +146,7 @@ class Banded(Kernel):
         for first, block in zip(self.firsts, scaled, strict=True):
             window = slice(first, first + width)
             square[window, window] += blas.dsyrk(1.0, block.T, lower=1)
-        diagonal = band[0] + np.where(free, extra, 1.0)
-
-        def attempt(scale: float) -> tuple[Floats, int]:
-            band[0] = diagonal * scale
-            return lapack.dpbtrf(band, lower=1)  # type: ignore[no-any-return]
-
-        factor = _first_success(attempt)
+        factor = _cholesky(lapack.dpbtrf, band, band[0], np.where(free, extra, 1.0))
         return lambda b: lapack.dpbtrs(factor, b * free, lower=1)[0]
 
 

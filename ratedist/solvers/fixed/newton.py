@@ -3,7 +3,8 @@
 Minimising −Σ p log Kq + Σ q over q ≥ 0 gives Σ q = 1 by itself. The gradient is 1 − c and the
 Hessian is Kᵀ·diag(p/Z²)·K. Each step takes the letters in use and those at which c has a peak
 above 1, and minimises the quadratic model over non-negative weights on them. Few letters are in
-use however fine the alphabet is, so a step is cheap, and the other weights are exactly zero.
+use however fine the alphabet is, so a step is cheap, and the other weights are exactly zero. While
+the letters stay the same and the error falls quickly, the Hessian's factor is kept.
 
 The method is that of Wang (2007), doi:10.1111/j.1467-9868.2007.00583.x.
 """
@@ -11,7 +12,7 @@ The method is that of Wang (2007), doi:10.1111/j.1467-9868.2007.00583.x.
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from ratedist.solvers.fixed.kernels import cholesky_factor, shown_steps
+from ratedist.solvers.fixed.kernels import gram_factor, shown_steps
 from ratedist.support.arrays import Floats, Integers
 
 FEW_LETTERS = 32  # up to here steps are so cheap that every digit is sought
@@ -29,46 +30,60 @@ def constrained_newton(
     the ``goal`` for as long as it gains quickly. It gives up with over ``most`` letters in use.
     """
     is_small, roots = len(q) <= FEW_LETTERS, np.sqrt(p)
-    background: Floats = np.zeros(len(q))
-    base = np.zeros(len(p))
-    if not is_small and (light := p < goal / len(p)).any():
-        # Rows that weigh nothing together need not be fitted: any letters nearby keep c below 1.
-        background = covering(kernel, light * 1.0, background)
-        background *= goal / 4 / background.sum()
-        base, goal = kernel @ background, goal * 0.75
+    background = np.zeros(len(q)) if is_small else _for_light_rows(kernel, p, goal)
+    base, goal = (kernel @ background, 0.75 * goal) if background.any() else (0.0, goal)
     letters = q.nonzero()[0]
-    x, columns = q[letters], kernel.T[letters].T  # each column is contiguous
-    best, least = (letters, x), np.inf
+    x, columns = q[letters], kernel.T[letters]  # the kernel's columns in use, each as a row
+    for _ in range(3):  # Blahut and Arimoto's step is better for weights of the wrong magnitude
+        x = x * (columns @ (p / (x @ columns + base)))
+    z = x @ columns + base
+    best, least, factor, is_fresh = (letters, x), np.inf, None, True
     for step in shown_steps(steps + 1, "Newton", kernel.size):
-        # Blahut and Arimoto's step is the better one for weights of the wrong magnitude.
-        for _ in range(0 if step else 3):
-            x = x * ((p / (columns @ x + base)) @ columns)
-        z = columns @ x + base
         excess = (p / z) @ kernel - 1
-        kept = x.nonzero()[0]
-        letters, x = letters[kept], x[kept]
-        residual = max(excess.max(), -excess[letters].min())
+        if len(kept := x.nonzero()[0]) < len(x):
+            letters, x, columns, factor = letters[kept], x[kept], columns.take(kept, 0), None
+        residual = max(excess[excess.argmax()], -_least(excess[letters]))
         has_stalled = not residual < least / (2 if is_small else 100)
         if residual < least:
             best, least = (letters, x), residual
-        if step == steps or not residual > _ROUNDING or (least <= goal and has_stalled):
+        if step == steps or not residual > _ROUNDING or len(letters) > most:
             break
-        if len(letters) > most:
+        if least <= goal and has_stalled and is_fresh:
             break
         # Errors far below the worst are mostly caused by it: fitting them only shuffles letters.
         # The level falls in any case, so that a stubborn error in a tail holds nothing else up.
         minor = 0.0 if is_small else 1e-3 * min(residual, 0.3**step)
         level = _ROUNDING / 4 if least <= goal else max(goal / 2, minor)
-        entering = _entering(excess, level, letters)
-        letters = np.concatenate([letters, entering])
-        x = np.concatenate([x, np.zeros(len(entering))])
-        columns = np.concatenate([columns.T[kept], kernel.T[entering]]).T
-        ridge = 0.0 if is_small else max(min(_RIDGE, 1e3 * residual), minor)
-        following = _model_minimum(columns * (roots / z)[:, None], x, excess[letters], ridge)
-        fall = 1 - ((columns @ following + base) / z).min()
-        x = following if fall <= 0.9 else x + 0.9 / fall * (following - x)  # Z keeps a tenth
+        if len(entering := _entering(excess, level, letters, is_first=not step)):
+            letters = np.concatenate([letters, entering])
+            x = np.concatenate([x, np.zeros(len(entering))])
+            columns, factor = np.concatenate([columns, kernel.T[entering]]), None
+        is_fresh = factor is None or is_small or has_stalled
+        if factor is None or is_fresh:
+            ridge = 0.0 if is_small else max(min(_RIDGE, 1e3 * residual), minor)
+            factor = gram_factor(columns * (roots / z), ridge=ridge)
+        following = _model_minimum(factor, x, excess[letters])
+        reached = following @ columns + base
+        if (fall := 1 - _least(reached / z)) > 0.9:  # Z keeps a tenth of its size
+            following = x + 0.9 / fall * (following - x)
+            reached = following @ columns + base
+        x, z = following, reached
     background[best[0]] += best[1]
     return background, step
+
+
+def _for_light_rows(kernel: Floats, p: Floats, goal: float) -> Floats:
+    """Fixed weights for the rows that weigh nothing together: any letters nearby keep c below 1."""
+    q: Floats = np.zeros(kernel.shape[1])
+    if (light := p < goal / len(p)).any():
+        q = covering(kernel, light * 1.0, q)
+        q *= goal / 4 / q.sum()
+    return q
+
+
+def _least(values: Floats) -> float:
+    """The least entry. On short vectors this takes a quarter of the time of ``min``."""
+    return values[values.argmin()]  # type: ignore[no-any-return]
 
 
 def covering(kernel: Floats, p: Floats, q: Floats) -> Floats:
@@ -87,13 +102,20 @@ def covering(kernel: Floats, p: Floats, q: Floats) -> Floats:
     return q
 
 
-def _entering(excess: Floats, level: float, used: Integers) -> Integers:
-    """Unused letters at which c − 1 is above ``level``, and greater than at their neighbours."""
+def _entering(excess: Floats, level: float, used: Integers, *, is_first: bool) -> Integers:
+    """Unused letters at which c − 1 is above ``level``, and greater than at their neighbours.
+
+    The first step also takes those next to a letter in use, since a new slope moves it a little.
+    """
     is_peak = excess > level
     if len(excess) > FEW_LETTERS:
-        rises = excess[1:] > excess[:-1]
-        is_peak[1:] &= rises
-        is_peak[:-1] &= ~rises
+        rises = np.ones(len(excess) + 1, bool)
+        np.greater(excess[1:], excess[:-1], out=rises[1:-1])
+        rises[-1] = False
+        is_candidate = rises[:-1] > rises[1:]
+        if is_first:
+            is_candidate[used - 1] = is_candidate[(used + 1) % len(excess)] = True
+        is_peak &= is_candidate
     is_peak[used] = False
     peaks, most = is_peak.nonzero()[0], max(len(used) // 2, 2 * FEW_LETTERS)
     if len(peaks) <= most:
@@ -102,31 +124,30 @@ def _entering(excess: Floats, level: float, used: Integers) -> Integers:
     return peaks[np.argsort(-excess[peaks])[:: len(peaks) // most + 1]]
 
 
-def _model_minimum(scaled: Floats, q: Floats, descent: Floats, ridge: float) -> Floats:
-    """The x ≥ 0 that minimises ½‖scaled·(x − q)‖² − descent·(x − q).
+def _model_minimum(factor: Floats, q: Floats, descent: Floats) -> Floats:
+    """The x ≥ 0 that minimises ½‖Lᵀ(x − q)‖² − descent·(x − q), for the lower ``factor`` L.
 
-    With LLᵀ the Hessian, the multipliers λ ≥ 0 of the bounds minimise ‖L⁻¹(descent + λ) + Lᵀq‖.
-    That is a non-negative least-squares problem in the few letters that might turn negative.
+    If x₀ is the minimum without bounds, their multipliers λ ≥ 0 minimise ‖L⁻¹λ + Lᵀx₀‖. That is a
+    non-negative least-squares problem in the few letters that might turn negative.
     """
-    hessian = blas.dsyrk(1.0, scaled, trans=1, lower=1)
-    factor = cholesky_factor(hessian, ridge * hessian.diagonal())
-    x = q + lapack.dpotrs(factor, descent, lower=1)[0]
-    if x.min() >= 0:
-        return np.asarray(x)
+    x: Floats = q + lapack.dpotrs(factor, descent, lower=1)[0]
+    if _least(x) >= 0:
+        return x
     if np.count_nonzero(x < 0) > _MOST_PIVOTS:  # too many to settle one by one: drop them all
         kept, x = x >= 0, np.zeros(len(q))
-        descent = descent + scaled @ (q * ~kept) @ scaled
-        x[kept] = _model_minimum(scaled.compress(kept, axis=1), q[kept], descent[kept], ridge)
+        descent = descent + factor @ ((q * ~kept) @ factor)
+        x[kept] = _model_minimum(gram_factor(factor[kept]), q[kept], descent[kept])
         return x
     from scipy.optimize import nnls
 
-    inverse = lapack.dtrtri(factor, lower=1)[0]
-    target = -(inverse @ descent + q @ factor)
-    bounded, multipliers = (x < q / 2) | (q == 0), np.zeros(len(q))
-    while x.min() < 0:
-        columns = inverse.compress(bounded, axis=1)
-        multipliers[bounded] = nnls(columns, target, maxiter=30 * len(q))[0]
-        x = q + lapack.dpotrs(factor, descent + multipliers, lower=1)[0]
-        x[(multipliers > 0) | (bounded & (x < 0))] = 0.0
-        bounded |= x < q / 2
-    return np.asarray(x)
+    target, is_bounded = -x @ factor, np.zeros(len(q), bool)
+    while _least(x) < 0:
+        is_bounded |= np.abs(x - q) > q / 2
+        bounded = is_bounded.nonzero()[0]
+        units = np.zeros((len(bounded), len(q)))
+        units[np.arange(len(bounded)), bounded] = 1.0
+        inverse = blas.dtrsm(1.0, factor, units.T, lower=1)
+        multipliers = nnls(inverse, target, maxiter=30 * len(q))[0]
+        x = q + lapack.dpotrs(factor, descent + multipliers @ units, lower=1)[0]
+        x[bounded] = np.maximum(x[bounded], 0.0) * (multipliers == 0)
+    return x

@@ -23,6 +23,7 @@ from ratedist.support.threads import one_blas_thread
 METHODS = ("auto", "blahut-arimoto", "convex")
 
 _NEARLY_FLAT = 1e-5  # below this β·d, the zero-rate end is the best place to start
+_WORTH_A_WORKER = 5_000_000  # kernel entries; a run of fewer is over before a process has started
 _SETTLED = 1e-12  # a gap that is rounding alone
 
 
@@ -58,6 +59,7 @@ class FixedProblem(Problem):
         )
         self.method = as_choice(method, "method", METHODS)
         self.tol, self.max_iter = tol, max_iter
+        self.run_length = max(self.run_length, _WORTH_A_WORKER // distortions.size)
         if method == "convex" and distortions.size > LARGEST_CONVEX:
             raise ValueError(
                 f"method='convex' takes at most {LARGEST_CONVEX:,} distortions, not "
