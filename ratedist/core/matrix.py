@@ -67,10 +67,8 @@ def exponentiate(excess: Floats, beta: float) -> Floats:
     for rows in row_blocks(*excess.shape):
         with np.errstate(over="ignore"):
             block = np.multiply(excess[rows], -beta, out=kernel[rows])
-        if block.min() > -_CUT:
-            np.exp(block, out=block)
-        else:
-            kept = block > -_CUT
-            np.exp(block, out=block, where=kept)
-            np.maximum(block, 0.0, out=block)
+        is_cut = block.min() < -_CUT
+        np.exp(block.clip(-_CUT, 0.0, out=block) if is_cut else block, out=block)
+        if is_cut:  # entries at the cut become exact zeros
+            np.subtract(block, 2 * np.exp(-_CUT), out=block).clip(0.0, 1.0, out=block)
     return kernel

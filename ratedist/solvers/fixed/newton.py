@@ -109,9 +109,8 @@ def _entering(excess: Floats, level: float, used: Integers, *, is_first: bool) -
     """
     is_peak = excess > level
     if len(excess) > FEW_LETTERS:
-        rises = np.ones(len(excess) + 1, bool)
-        np.greater(excess[1:], excess[:-1], out=rises[1:-1])
-        rises[-1] = False
+        rises = np.zeros(len(excess) + 1, bool)
+        rises[0], rises[1:-1] = True, excess[1:] > excess[:-1]
         is_candidate = rises[:-1] > rises[1:]
         if is_first:
             is_candidate[used - 1] = is_candidate[(used + 1) % len(excess)] = True
@@ -127,8 +126,9 @@ def _entering(excess: Floats, level: float, used: Integers, *, is_first: bool) -
 def _model_minimum(factor: Floats, q: Floats, descent: Floats) -> Floats:
     """The x ≥ 0 that minimises ½‖Lᵀ(x − q)‖² − descent·(x − q), for the lower ``factor`` L.
 
-    If x₀ is the minimum without bounds, their multipliers λ ≥ 0 minimise ‖L⁻¹λ + Lᵀx₀‖. That is a
-    non-negative least-squares problem in the few letters that might turn negative.
+    If x₀ is the minimum without bounds, x minimises ‖Lᵀx − Lᵀx₀‖, by non-negative least squares.
+    With many letters the dual is smaller: the multipliers λ ≥ 0 of the few that might turn
+    negative minimise ‖L⁻¹λ + Lᵀx₀‖.
     """
     x: Floats = q + lapack.dpotrs(factor, descent, lower=1)[0]
     if _least(x) >= 0:
@@ -140,14 +140,17 @@ def _model_minimum(factor: Floats, q: Floats, descent: Floats) -> Floats:
         return x
     from scipy.optimize import nnls
 
-    target, is_bounded = -x @ factor, np.zeros(len(q), bool)
+    goal = blas.dtrsv(factor, descent, lower=1) + q @ factor  # Lᵀx₀
+    if len(q) <= FEW_LETTERS:
+        return nnls(factor.T, goal, maxiter=30 * len(q))[0]  # type: ignore[no-any-return]
+    is_bounded = np.zeros(len(q), bool)
     while _least(x) < 0:
         is_bounded |= np.abs(x - q) > q / 2
         bounded = is_bounded.nonzero()[0]
         units = np.zeros((len(bounded), len(q)))
         units[np.arange(len(bounded)), bounded] = 1.0
         inverse = blas.dtrsm(1.0, factor, units.T, lower=1)
-        multipliers = nnls(inverse, target, maxiter=30 * len(q))[0]
+        multipliers = nnls(inverse, -goal, maxiter=30 * len(q))[0]
         x = q + lapack.dpotrs(factor, descent + multipliers @ units, lower=1)[0]
         x[bounded] = np.maximum(x[bounded], 0.0) * (multipliers == 0)
     return x

@@ -90,12 +90,17 @@ class FixedProblem(Problem):
         """Minimise F at one slope. The proof costs nothing here, so it is always made."""
         with one_blas_thread():
             q, n_iter, history = self._propose(beta, None if start is None else start.marginal)
-            return replace(self.certify(Law(q, self.letters), beta), n_iter=n_iter, history=history)
+            return self._code(q, beta, n_iter, history)
 
     def certify(self, law: Law, beta: float, *, prove: bool = True) -> Code:
-        code = certify_on_alphabet(self.matrix, Law(law.marginal, self.letters), beta)
+        return self._code(law.marginal, beta)
+
+    def _code(self, q: Floats, beta: float, n_iter: int = 0, history: Floats | None = None) -> Code:
+        code = certify_on_alphabet(self.matrix, Law(q, self.letters), beta)
         alphabet = "exact" if self._is_settled(code) else "stand-in"
-        return replace(code, converged=code.gap <= self.tol, alphabet=alphabet)
+        return replace(
+            code, converged=code.gap <= self.tol, alphabet=alphabet, n_iter=n_iter, history=history
+        )
 
     def channel(self, code: Code) -> Floats:
         return channel_from(code.beta, code.marginal, self.distortions)
