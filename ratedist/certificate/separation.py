@@ -6,9 +6,10 @@ log weights of shape (B, n).
 
 import numpy as np
 
-from ratedist.certificate.rounding import INFLATION, UNRESOLVED
+from ratedist.certificate.rounding import INFLATION, UNRESOLVED, of_sum
 from ratedist.core.assignment import log_sum
 from ratedist.core.points import WeightedPoints
+from ratedist.geometry.entropies import KullbackLeibler
 from ratedist.support.arrays import Floats
 
 
@@ -40,8 +41,8 @@ def by_nearest_point(
     weights, bounds = np.exp(log_weights - largest[:, None]), largest.copy()
     scales = np.ones(1) if data.scales is None else data.scales
     slopes = betas * scales.min()
-    n, is_quadratic = data.size, has_form(data)
-    length = 2**16 // (n if is_quadratic else data.points.size) + 1
+    n, is_quadratic, is_kl = data.size, has_form(data), type(data.divergence) is KullbackLeibler
+    length = 2**16 // (n if is_quadratic else 4 * n if is_kl else data.points.size) + 1
     # Over the pairs met so far: Σⱼ wⱼ·exp(−Sᵢⱼ), Σⱼ wⱼ·exp(−Sᵢⱼ/2), and exp(−h).
     sums, half_sums, nearest = np.zeros((3, *weights.shape))
     for start in range(0, n, length):
@@ -50,6 +51,8 @@ def by_nearest_point(
         rows, rest = slice(start, start + length), slice(start, n)
         if is_quadratic:
             apart: Floats = (data.distortions(data.points[rows]) / 2 / scales)[:, rest]
+        elif is_kl:
+            apart = _through_entropies(data, data.points[rest], length)
         else:
             apart = _through_midpoints(data, data.points[rows, None], data.points[rest])
         apart[np.tril_indices(len(apart))] = np.inf  # S is symmetric, so each pair is met once
@@ -69,10 +72,29 @@ def has_form(data: WeightedPoints) -> bool:
     return data.dimension <= 1000 and data.divergence.quadratic_form(data.dimension) is not None
 
 
+def _through_entropies(data: WeightedPoints, x: Floats, count: int) -> Floats:
+    """The same under KL, from the first ``count`` points to later ones: 2H(m) − H(x) − H(xⱼ).
+
+    That takes one logarithm for each entry. Where it cancels, the midpoints' own terms are used.
+    """
+    halves = x / 2 + 1e-300
+    own, middles = np.vecdot(x, np.log(2 * halves)), np.zeros((min(count, len(x)), len(x)))
+    for i, row in enumerate(middles):
+        m = halves[i] + halves[i + 1 :]
+        row[i + 1 :] = np.vecdot(m, np.log(m))
+    ends = own[:count, None] + own
+    errors = of_sum(4 - ends - 2 * middles, data.dimension + 4)
+    apart: Floats = ends - 2 * middles - errors
+    cancelled = np.triu(apart < 1e8 * errors, 1)
+    for i in np.flatnonzero(cancelled.any(axis=1)):
+        apart[i, cancelled[i]] = _through_midpoints(data, x[i], x[cancelled[i]])
+    return apart
+
+
 def _through_midpoints(data: WeightedPoints, x: Floats, others: Floats) -> Floats:
     """d(x, m) + d(xⱼ, m) at each midpoint m, without the coordinates in which rounding moves m."""
     terms = data.divergence.terms
     middle = x / 2 + others / 2
     is_resolved = np.abs(x - others) > UNRESOLVED * np.abs(middle) + 1e-300
-    sums: Floats = np.where(is_resolved, terms(x, middle) + terms(others, middle), 0).sum(axis=2)
+    sums: Floats = np.where(is_resolved, terms(x, middle) + terms(others, middle), 0).sum(axis=-1)
     return sums
