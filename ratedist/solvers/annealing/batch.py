@@ -48,21 +48,63 @@ class _State(NamedTuple):
         return _State(self.roots[kept], self.previous[kept], unknown, self.run, self.calm)
 
 
+class _Products:
+    """The two products of a step: with p(y|x) transposed, and with p(x, y)."""
+
+    def __init__(self, columns: Floats, joint: Floats) -> None:
+        self.columns, self.joint = columns, joint
+
+    def logits(self, scores: Floats) -> Floats:
+        return _times(scores, self.columns)
+
+    def pooled(self, encoder: Floats) -> Floats:
+        return _times(encoder, self.joint)
+
+
+class _Rounded(_Products):
+    """The same in single precision, for one descent, whose first logits are ``exact``.
+
+    After that only the change in the scores is rounded, and it shrinks as the descent converges.
+    The rounding of p(t, y) enters F to second order.
+    """
+
+    def __init__(self, exact: _Products, single: _Products) -> None:
+        self.exact, self.single = exact, single
+        self.scores = self.sums = np.empty(0)
+
+    def logits(self, scores: Floats) -> Floats:
+        if scores.shape == self.scores.shape:
+            self.sums += self.single.logits((scores - self.scores).astype(np.float32))
+        else:
+            self.sums = self.exact.logits(scores)
+        self.scores = scores
+        return self.sums.copy()
+
+    def pooled(self, encoder: Floats) -> Floats:
+        rounded = np.maximum(encoder, _SINGLE_FLOOR, dtype=np.float32)
+        return self.single.pooled(rounded).astype(float)
+
+
 class Batch:
     """The iteration on the rows p(y|x), with their weights p(x)."""
 
     def __init__(self, data: WeightedPoints) -> None:
         self.weights = data.weights
         self.joint: Floats = data.weights[:, None] * data.points
-        self._columns: Floats = np.ascontiguousarray(data.points.T)
-        # In single precision, without the entries whose products would be subnormal, and slow.
-        self._single = np.where(self._columns > _SINGLE_FLOOR, self._columns, 0).astype(np.float32)
+        tables = np.ascontiguousarray(data.points.T), self.joint
+        self._exact = _Products(*tables)
+        # Without the entries whose products would be subnormal, and slow.
+        self._single = _Products(*((t * (t > _SINGLE_FLOOR)).astype(np.float32) for t in tables))
         self._ones = np.ones(data.dimension)
         self._entropies = entropy_terms(data.points).sum(axis=1)
         self._mean_entropy = float(data.weights @ self._entropies)
 
     def assign(
-        self, betas: Floats, roots: Floats, held: Floats | None = None
+        self,
+        betas: Floats,
+        roots: Floats,
+        held: Floats | None = None,
+        products: _Products | None = None,
     ) -> tuple[Floats, Floats, Floats]:
         """F at each slope, p(t|x) as (atoms, slopes, rows), and log Z less β times the entropy.
 
@@ -76,7 +118,7 @@ class Batch:
         # The rows sum to 1, so a constant added to an atom's scores is added to its logits.
         scores += ((1 / betas - 1) * np.log(masses))[..., None]
         scores *= betas[:, None]
-        logits = _times(scores, self._columns)
+        logits = (products or self._exact).logits(scores)
         if held is not None:
             logits = np.concatenate([logits, held[None]])
         encoder, sums = soft_assign(logits.reshape(len(logits), -1))
@@ -94,7 +136,7 @@ class Batch:
         roots, n_steps = roots.copy(), np.full(len(betas), max_steps)
         active, state = np.arange(len(betas)), _State.at_rest(roots)
         for step in range(1, max_steps + 1):
-            state = self._advance(betas[active], state, accuracy / step)[0]
+            state = self._advance(betas[active], state, accuracy / step, self._exact)[0]
             if state.calm.max() >= _CALM_STEPS:
                 left = state.calm < _CALM_STEPS
                 roots[:, active], n_steps[active[~left]] = state.roots, step
@@ -114,12 +156,13 @@ class Batch:
         roots, step = roots.copy(), 0
         while True:
             state, moving, held = _State.at_rest(roots), np.arange(len(roots)), None
+            products = _Rounded(self._exact, self._single)
             for age in range(1, max_steps - step + 1):
                 step += 1
                 # A few heavy atoms can pause on a plateau, and their steps are cheap: wait longer.
                 patience = 10 if len(roots) <= 32 and 4 * step < max_steps else 1
                 small = accuracy / age / patience
-                state, encoder, sums = self._advance(beta, state, small, held)
+                state, encoder, sums = self._advance(beta, state, small, products, held)
                 if state.calm[0] >= _CALM_STEPS:
                     break
                 if age % 6 == 0 and len(moving) > _FEW:
@@ -135,14 +178,19 @@ class Batch:
                 return roots, np.array([step])
 
     def _advance(
-        self, betas: Floats, state: _State, small: float, held: Floats | None = None
+        self,
+        betas: Floats,
+        state: _State,
+        small: float,
+        products: _Products,
+        held: Floats | None = None,
     ) -> tuple[_State, Floats, Floats]:
         """One step, with the encoder and sums of `assign`. A fall below ``small`` is calm."""
         ahead = state.roots - state.previous
         ahead *= (state.run / (state.run + 3))[:, None]
         ahead += state.roots
-        reached, encoder, sums = self.assign(betas, ahead, held)
-        moved, fall = np.sqrt(_times(encoder, self.joint)), state.objectives - reached
+        reached, encoder, sums = self.assign(betas, ahead, held, products)
+        moved, fall = np.sqrt(products.pooled(encoder)), state.objectives - reached
         run, overshot = state.run + 1, (fall < 0) & (state.run > 0)
         if overshot.any():
             moved[:, overshot], run[overshot] = state.roots[:, overshot], 0
@@ -154,7 +202,7 @@ class Batch:
         """One plain step, with unused atoms dropped and close ones merged; the rest come first."""
         encoder = self.assign(betas, roots)[1]
         encoder *= encoder.max(axis=-1, keepdims=True) > _UNUSED
-        pooled = _times(encoder, self.joint).swapaxes(0, 1)
+        pooled = self._exact.pooled(encoder).swapaxes(0, 1)
         close = overlaps(pooled, pooled) >= 1 - _CLOSE / 4 / betas[:, None, None]
         merged = (close.argmax(axis=-1)[:, None] == np.arange(len(roots))[:, None]) @ pooled
         merged /= merged.sum(axis=(1, 2), keepdims=True)
@@ -170,7 +218,7 @@ class Batch:
         n_seeds, points = len(points), np.ascontiguousarray(points.reshape(-1, points.shape[2]).T)
         slopes, log_weights = np.tile(betas, n_seeds), np.tile(log_weights, n_seeds)
         # Only the last step, which gives the heights, needs double precision.
-        for columns, n_steps in (self._single, 9), (self._columns, 1):
+        for columns, n_steps in (self._single.columns, 9), (self._exact.columns, 1):
             scales, offsets, points = (
                 x.astype(columns.dtype) for x in (slopes, log_weights, points)
             )
