@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy.special import kl_div, logsumexp, rel_entr
+from scipy.special import kl_div, logsumexp, rel_entr, xlog1py
 from sklearn.datasets import load_digits, load_wine
 
 import ratedist as rd
@@ -119,6 +119,23 @@ def test_the_nearest_point_bounds_c_and_is_exact_at_steep_slopes(beta):
     bound = by_nearest_point(data, np.array([beta, 1e5]), np.tile(log_weights, (2, 1)), np.inf)
     assert bound[0] >= summit(data, beta, log_weights)[1]
     assert bound[1] == pytest.approx(log_weights.max())
+
+
+@pytest.mark.parametrize(("spread", "beta"), [(1, 2), (1, 20), (1e-3, 1e7), (1e-6, 1e13)])
+def test_the_nearest_point_under_kl_is_its_formula_even_where_entropies_cancel(spread, beta):
+    rng = np.random.default_rng(0)
+    x = 1 + spread * rng.uniform(-1, 1, (150, 12))
+    x[:, 0] *= spread < 1 or rng.integers(2, size=150)
+    x /= x.sum(axis=1, keepdims=True)
+    w = rng.uniform(0.5, 1, 150)
+    middles = (x[:, None] + x) / 2
+    t = (x[:, None] - x) / np.maximum(2 * middles, 1e-300)
+    terms = xlog1py(1 + t, t) + xlog1py(1 - t, -t)  # x·log(x/m) + x′·log(x′/m), over m
+    halves = np.exp(-beta / 2 * (middles * terms).sum(axis=2)) * (1 - np.eye(150))
+    expected = np.maximum(w + halves**2 @ w, w * halves.max(axis=1) + halves @ w).max()
+    data = WeightedPoints.uniform(x, KL)
+    (bound,) = by_nearest_point(data, np.array([beta]), np.log(w)[None], np.inf)
+    assert bound == pytest.approx(np.log(expected), abs=1e-7)
 
 
 @pytest.mark.parametrize(("n", "m", "beta"), [(30, 6, 3), (30, 7, 20), (30, 8, 3), (6, 60, 2.5)])

@@ -6,7 +6,7 @@ p(t, y). Since −KL is Σ_y p(y|x)·log p(y|t) plus the row's entropy, each hal
 Laws are held as ``roots``, the square root of p(t, y), of shape (atoms, slopes, columns); an atom
 that a slope does not use is a row of zeros. In these coordinates a step is close to a gradient
 step, so Nesterov's momentum applies, and any extrapolation is again a law once it is squared. The
-momentum is dropped whenever F rises.
+momentum also takes a share of the last step itself, and is dropped whenever F rises.
 """
 
 from typing import NamedTuple
@@ -21,6 +21,7 @@ from ratedist.support.arrays import Booleans, Floats, Integers
 _FLOOR = 1e-150  # added to p(t, y), so that its logarithm is finite
 _SINGLE_FLOOR = 1e-18  # its square is still a normal number in single precision
 _NOISE = 1e-14  # of F, for each unit of β
+_OVERSTEP = 0.7  # that share; at 1, the directions that one step settles would swing without end
 _CALM_STEPS = 3  # in a row, that end a descent
 _CLOSE = 1e-3  # βd below which two atoms are merged
 _UNUSED = 1e-5  # an atom is dropped if no row goes to it more often than this
@@ -29,7 +30,7 @@ _FEW = 24  # atoms, whose step costs little more than reading the table
 
 class _State(NamedTuple):
     roots: Floats
-    previous: Floats
+    velocity: Floats
     objectives: Floats
     run: Floats  # steps since the momentum was last dropped
     calm: Floats  # steps since F last fell by more than a little
@@ -37,15 +38,15 @@ class _State(NamedTuple):
     @classmethod
     def at_rest(cls, roots: Floats) -> "_State":
         zeros = np.zeros(roots.shape[1])
-        return cls(roots, roots, zeros + np.inf, zeros, zeros)
+        return cls(roots, np.zeros(roots.shape), zeros + np.inf, zeros, zeros)
 
     def of_slopes(self, kept: Booleans) -> "_State":
-        laws = self.roots.compress(kept, 1), self.previous.compress(kept, 1)
+        laws = self.roots.compress(kept, 1), self.velocity.compress(kept, 1)
         return _State(*laws, self.objectives[kept], self.run[kept], self.calm[kept])
 
     def of_atoms(self, kept: Integers) -> "_State":
         unknown = self.objectives + np.inf
-        return _State(self.roots[kept], self.previous[kept], unknown, self.run, self.calm)
+        return _State(self.roots[kept], self.velocity[kept], unknown, self.run, self.calm)
 
 
 class _Products:
@@ -166,7 +167,7 @@ class Batch:
                 if state.calm[0] >= _CALM_STEPS:
                     break
                 if age % 6 == 0 and len(moving) > _FEW:
-                    speeds = np.square(state.roots - state.previous).sum(axis=(1, 2))
+                    speeds = np.square(state.velocity).sum(axis=(1, 2))
                     is_fast = speeds > 1e-3 * speeds.max()
                     if 0 < is_fast.mean() < 0.75:
                         roots[moving] = state.roots
@@ -186,9 +187,7 @@ class Batch:
         held: Floats | None = None,
     ) -> tuple[_State, Floats, Floats]:
         """One step, with the encoder and sums of `assign`. A fall below ``small`` is calm."""
-        ahead = state.roots - state.previous
-        ahead *= (state.run / (state.run + 3))[:, None]
-        ahead += state.roots
+        ahead = state.roots + state.velocity * (state.run / (state.run + 3))[:, None]
         reached, encoder, sums = self.assign(betas, ahead, held, products)
         moved, fall = np.sqrt(products.pooled(encoder)), state.objectives - reached
         run, overshot = state.run + 1, (fall < 0) & (state.run > 0)
@@ -196,14 +195,16 @@ class Batch:
             moved[:, overshot], run[overshot] = state.roots[:, overshot], 0
             reached[overshot] = state.objectives[overshot]
         calm = (state.calm + 1) * (np.abs(fall) < small + _NOISE * betas)
-        return _State(moved, state.roots, reached, run, calm), encoder, sums
+        velocity = moved - state.roots + _OVERSTEP * (moved - np.abs(ahead))
+        return _State(moved, velocity, reached, run, calm), encoder, sums
 
     def tidied(self, betas: Floats, roots: Floats) -> Floats:
         """One plain step, with unused atoms dropped and close ones merged; the rest come first."""
         encoder = self.assign(betas, roots)[1]
         encoder *= encoder.max(axis=-1, keepdims=True) > _UNUSED
         pooled = self._exact.pooled(encoder).swapaxes(0, 1)
-        close = overlaps(pooled, pooled) >= 1 - _CLOSE / 4 / betas[:, None, None]
+        units = directions(pooled)
+        close = units @ units.mT >= 1 - _CLOSE / 4 / betas[:, None, None]
         merged = (close.argmax(axis=-1)[:, None] == np.arange(len(roots))[:, None]) @ pooled
         merged /= merged.sum(axis=(1, 2), keepdims=True)
         empty = ~merged.any(axis=-1)
@@ -238,9 +239,9 @@ def decoders(pooled: Floats) -> Floats:
     return shapes
 
 
-def overlaps(first: Floats, second: Floats) -> Floats:
-    """Σ√(y·y′) for each pair of atoms. For close ones, KL is 4·(1 − that)."""
-    return np.sqrt(decoders(first)) @ np.sqrt(decoders(second)).swapaxes(-1, -2)
+def directions(pooled: Floats) -> Floats:
+    """√p(y|t). For close atoms, KL is 4·(1 − the inner product of these)."""
+    return np.sqrt(decoders(pooled))
 
 
 def _times(stack: Floats, matrix: Floats) -> Floats:

@@ -16,7 +16,6 @@ import numpy as np
 from ratedist.certificate.code import Code
 from ratedist.certificate.data_processing import by_data_processing, contraction, least_objective
 from ratedist.certificate.free import certify_free
-from ratedist.core.assignment import quiet_log, soft_assign
 from ratedist.core.channels import channel_from
 from ratedist.core.evaluation import Law
 from ratedist.core.points import WeightedPoints
@@ -27,7 +26,6 @@ from ratedist.support.arrays import Floats
 from ratedist.support.progress import track
 
 _ROUGH = 1e-4  # a tolerance that annealing alone can meet
-_GENTLE = 1e3  # up to this slope, β times a cross-entropy is good to about 1e-12
 
 
 class AnnealedProblem(FreeProblem):
@@ -39,23 +37,19 @@ class AnnealedProblem(FreeProblem):
             return replace(one_atom, alphabet="exact")
         if beta < math.inf and self._is_straight:
             return self.certify(self._lossless_code.law, beta)
-        if self._is_narrow or not self._anneals(beta):
+        if not self._anneals(beta):
             return super().solve(beta, start, prove=prove)
-        if start and _is_near(beta, start.beta, 1e-3):
-            found = self._annealer.descend(beta, start.law)
-        elif start and (beta <= start.beta < math.inf or _is_near(beta, start.beta)):
-            (found,) = self._annealer.anneal([beta], start.law)
-        else:
-            (found,) = self._annealer.anneal([beta])
-        return next(self._finished([found], prove=prove))
+        steeper = start.law if start and beta <= start.beta < math.inf else None
+        found = self._annealer.anneal([beta], steeper)
+        return next(self._finished(found, prove=prove))
 
     def start_between(self, beta: float, low: Code, high: Code) -> Code:
-        if self._is_narrow or _is_near(beta, low.beta):
+        if self._is_tall:
             return super().start_between(beta, low, high)
         return high  # descent merges clusters far more surely than it makes them
 
     def sweep(self, betas: Sequence[float], progress: bool | None = False) -> Iterator[Code]:
-        if self._is_narrow and self.data.size > 400:
+        if self._is_tall:
             return iter(track(super().sweep(betas), "slopes", len(betas), progress))
         slopes = [beta for beta in betas if self._anneals(beta)]
         codes = self._finished(self._annealer.anneal(slopes, progress=progress))
@@ -80,9 +74,6 @@ class AnnealedProblem(FreeProblem):
         return Law(np.bincount(places.ravel(), marginal[marginal > 0]).astype(float), atoms)
 
     def channel(self, code: Code) -> Floats:
-        if code.beta < _GENTLE and code.atoms.min() > 0:  # a row's entropy cancels from its channel
-            logits = code.beta * np.log(code.atoms) @ self.points.T
-            return soft_assign(logits + quiet_log(code.marginal)[:, None])[0].T
         distortions = self.all_rows.distortions(code.atoms, code.beta or math.inf)
         return channel_from(code.beta, code.marginal, distortions.T)
 
@@ -106,15 +97,15 @@ class AnnealedProblem(FreeProblem):
         return reach <= self.data.information * (1 + ROUNDING)
 
     @property
-    def _is_narrow(self) -> bool:
-        """With so few rows or columns, the general solver alone is quickest for one slope."""
-        return bool(min(self.data.points.shape) <= 5)
+    def _is_tall(self) -> bool:
+        """With so many rows and so few columns, the general solver alone is quicker."""
+        return bool(self.data.size > 400 and self.data.dimension <= 5)
 
     def _anneals(self, beta: float) -> bool:
         """Not where data processing gives the answer, nor where a batch has too few digits."""
         has_digits = 100 * ROUNDING * beta <= min(self.tol, _ROUGH)
         is_open = beta * contraction(self.data) > 1 and not self._is_straight
-        return is_open and has_digits and self.data.size <= MAX_ATOMS
+        return is_open and has_digits and self.data.size <= MAX_ATOMS and not self._is_tall
 
     def _finished(self, found: list[Candidate], *, prove: bool = True) -> Iterator[Code]:
         """The candidates' codes, proven together as far as the effort allows."""
@@ -154,9 +145,4 @@ class AnnealedProblem(FreeProblem):
         """Whether the general solver can refine this law for about the cost of annealing it."""
         n, m = self.data.points.shape
         is_small = m <= 40 and min(n * m, 2 * found.roots.size) <= 1000
-        return bool(self._is_narrow or n <= 12 or is_small)
-
-
-def _is_near(beta: float, other: float, share: float = 0.02) -> bool:
-    """Clusters appear at a pace that is set by β − 1."""
-    return abs(beta - other) <= share * (beta - 1)
+        return bool(m <= 5 or n <= 12 or is_small)

@@ -14,7 +14,7 @@ import numpy as np
 
 from ratedist.core.evaluation import Law
 from ratedist.core.points import WeightedPoints
-from ratedist.solvers.annealing.batch import Batch, decoders, overlaps
+from ratedist.solvers.annealing.batch import Batch, decoders, directions
 from ratedist.solvers.free.starts import first_fit
 from ratedist.support.arrays import Floats, blocks
 from ratedist.support.progress import track
@@ -49,12 +49,8 @@ class Annealer:
     """Finds laws whose F is within about ``accuracy`` of a local minimum."""
 
     def __init__(self, data: WeightedPoints, accuracy: float, max_steps: int) -> None:
-        self.data, self.batch, self.accuracy, self.max_steps = (
-            data,
-            Batch(data),
-            accuracy,
-            max_steps,
-        )
+        self.data, self.batch = data, Batch(data)
+        self.accuracy, self.max_steps = accuracy, max_steps
         self.is_large = data.points.size > 0.7 * _GROUP
 
     def anneal(
@@ -69,11 +65,6 @@ class Annealer:
             falling = self._downwards(betas[::-1], roots)
             found = list(track(falling, "slopes", len(betas), progress))
             return self._exchanged(self._exchanged(found[::-1])[::-1])[::-1]
-
-    def descend(self, beta: float, start: Law) -> Candidate:
-        """The candidate that descent alone reaches, from the answer at almost the same slope."""
-        with one_blas_thread():
-            return self._descended(np.array([beta]), roots_of(start)[:, None])[0]
 
     def _downwards(self, betas: Sequence[float], roots: Floats) -> Iterator[Candidate]:
         done = 0
@@ -149,10 +140,12 @@ class Annealer:
         by_rows = [mean + offsets * (betas / (1 + betas))[:, None]]
         by_rows.append(np.broadcast_to(mean + 0.4 * offsets, by_rows[0].shape))
         pooled, before = np.square(stack).swapaxes(0, 1), np.square(start)
-        nearness = overlaps(pooled, pooled) - 2 * np.eye(len(stack))
+        now = directions(pooled).astype(np.float32)  # these only rank the seeds
+        nearness = now @ now.mT - 2 * np.eye(len(stack))
         slopes, first = np.arange(len(betas)), np.argsort(-nearness.max(axis=-1))[:, :count].T
         pairs = pooled[slopes, first] + pooled[slopes, nearness.argmax(axis=-1)[slopes, first]]
-        lost = before[np.argsort(overlaps(before, pooled).max(axis=-1))[:, :count].T]
+        kept = (directions(before).astype(np.float32) @ now.mT).max(axis=-1)
+        lost = before[np.argsort(kept)[:, :count].T]
         return np.concatenate([*by_rows, decoders(pairs), decoders(lost)])
 
     def _descended(self, betas: Floats, roots: Floats) -> list[Candidate]:

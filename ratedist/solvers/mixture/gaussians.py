@@ -22,7 +22,6 @@ from ratedist.core.assignment import quiet_log, soft_assign
 from ratedist.core.points import WeightedPoints, row_blocks
 from ratedist.geometry.quadratic import HalfSquared
 from ratedist.solvers.mixture.model import Model, least_distortion
-from ratedist.support.arguments import normalised
 from ratedist.support.arrays import Booleans, Floats, Integers
 
 COVARIANCE_TYPES = ("common", "spherical", "diag", "tied", "full")
@@ -123,8 +122,8 @@ class Gaussians(Model):
         self.points, self.weights, self.frame = points, weights, frame
         self.covariance_type, self.dimension = covariance_type, points.shape[1]
         self.shared = covariance_type in ("common", "tied")
-        self._stored = np.empty((self.dimension + 2, len(points)))  # the features 1, x and |x|²
-        self._stored[0], self._x, self._norms = 1.0, self._stored[1:-1], self._stored[-1]
+        self._stored = np.empty((self.dimension + 1, len(points)))  # the features 1 and x
+        self._stored[0], self._x, self._norms = 1.0, self._stored[1:], np.empty(len(points))
         for start in range(0, len(points), 1024):  # a transpose is fastest in pieces
             piece = self._x[:, start : start + 1024]
             np.subtract(points[start : start + 1024].T, frame.centre[:, None], out=piece)
@@ -161,9 +160,7 @@ class Gaussians(Model):
         return np.asarray(np.nan_to_num(self._norms))
 
     def atoms_at(self, means: Floats) -> Floats:
-        rows = np.arange(0, len(self.weights), 1 + len(self.weights) // 4096)  # enough for a start
-        few = self if rows[-1] < len(rows) else self.subset(rows, normalised(self.weights[rows]))
-        variances = 2 * least_distortion(few.data, means) / self.dimension
+        variances = 2 * least_distortion(self.data, means) / self.dimension
         spreads = variances[:, None, None] * self._identity * self._squared_units
         return np.concatenate([means, np.repeat(spreads, means.shape[1], axis=1)], axis=-1)
 
@@ -313,9 +310,7 @@ class _Independent(Gaussians):
         return 2 * math.pi * self.frame.units**2
 
     def _features(self, block: slice, width: int, origin: Floats | None = None) -> Floats:
-        if self._squares == 1 and self._present is None and origin is None:
-            return self._stored[:, block]
-        linear, d = self._stored[:-1, block], self.dimension
+        linear, d = self._stored[:, block], self.dimension
         features = np.empty((self._width, linear.shape[1]))
         features[: d + 1], x, squares = linear, features[1 : d + 1], features[d + 1 :]
         if origin is not None:
@@ -410,7 +405,7 @@ class _Correlated(Gaussians):
         return _Components(means, roots, log_peaks, far)
 
     def _features(self, block: slice, width: int) -> Floats:
-        linear, d = self._stored[:-1, block], self.dimension
+        linear, d = self._stored[:, block], self.dimension
         if width == d + 1:
             return linear
         features, row = np.empty((width, linear.shape[1])), d + 1

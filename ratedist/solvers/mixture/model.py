@@ -101,11 +101,8 @@ class Bregman(Model):
         return self.data.stream(atoms, self.beta, -self.beta)
 
     def step(self, marginal: Floats, atoms: Floats) -> tuple[Floats, Floats, Floats]:
-        # On a line, a single start can skip the atoms that are far from a block of points.
-        starts = 0 if len(atoms) == 1 else slice(None)
-        step = self.data.em_step(self.beta, marginal[starts], atoms[starts])
-        moved = np.clip(step.atoms, *self.data.inside).reshape(atoms.shape)
-        return np.atleast_1d(step.objective), step.marginal.reshape(marginal.shape), moved
+        step = self.data.em_step(self.beta, marginal, atoms)
+        return step.objective, step.marginal, np.clip(step.atoms, *self.data.inside)
 
     def subset(self, rows: Integers, weights: Floats) -> "Bregman":
         data = self.data
