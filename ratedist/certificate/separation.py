@@ -86,7 +86,7 @@ def _through_entropies(data: WeightedPoints, x: Floats, count: int) -> Floats:
     errors = of_sum(4 - ends - 2 * middles, data.dimension + 4)
     apart: Floats = ends - 2 * middles - errors
     cancelled = np.triu(apart < 1e8 * errors, 1)
-    for i in np.flatnonzero(cancelled.any(axis=1)):
+    for i in np.flatnonzero(cancelled.any(axis=1)).tolist():
         apart[i, cancelled[i]] = _through_midpoints(data, x[i], x[cancelled[i]])
     return apart
 

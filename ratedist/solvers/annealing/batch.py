@@ -71,7 +71,8 @@ class _Rounded(_Products):
 
     def __init__(self, exact: _Products, single: _Products) -> None:
         self.exact, self.single = exact, single
-        self.scores = self.sums = np.empty(0)
+        self.scores: Floats = np.empty(0)
+        self.sums: Floats = np.empty(0)
 
     def logits(self, scores: Floats) -> Floats:
         if scores.shape == self.scores.shape:
