@@ -6,13 +6,16 @@ The same holds with weights for the conditional rate I(X; Y | S) = Σₛ P(s)·I
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 from ratedist.certificate.code import Code
 from ratedist.core.evaluation import Law
 from ratedist.core.formulas import weighted_sum
 
 
-def independent_code(parts: Sequence[Code], weights: Sequence[float], law: Law) -> Code:
+def independent_code(
+    parts: Sequence[Code], weights: Sequence[float], law: Law, **notes: Any
+) -> Code:
     """The code that uses each of ``parts``, all at one slope. ``law`` is their joint law."""
     used = [(weight, part) for weight, part in zip(weights, parts, strict=True) if weight]
     return Code.at(
@@ -22,4 +25,5 @@ def independent_code(parts: Sequence[Code], weights: Sequence[float], law: Law) 
         converged=all(part.converged for part in parts),
         n_iter=max(part.n_iter for part in parts),
         quadrature_error=sum(weight * part.quadrature_error for weight, part in used),
+        **notes,
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
@@ -15,8 +15,7 @@ from ratedist.core.channels import MAX_ENTRIES
 from ratedist.core.evaluation import Law
 from ratedist.solvers.problem import Problem
 from ratedist.sources.composite import Markov
-from ratedist.sources.points import Source
-from ratedist.sources.product import is_listed, product_of
+from ratedist.sources.product import combinations, is_listed, product_of
 from ratedist.support.arguments import limit_size
 from ratedist.support.arrays import Floats
 
@@ -88,16 +87,18 @@ class IndependentProblem(Problem):
         law = ProductLaw(joint.marginal, joint.atoms, tuple(codes))
         is_exact = is_listed([c.atoms for c in codes]) and all(c.alphabet == "exact" for c in codes)
         nodes = [code.nodes for code in codes if code.nodes is not None]
-        return replace(
-            independent_code(codes, self.weights, law),
+        return independent_code(
+            codes,
+            self.weights,
+            law,
             alphabet="exact" if is_exact else "stand-in",
             nodes=product_of(nodes) if len(nodes) == len(codes) else None,
         )
 
     def joint_law(self, codes: Sequence[Code]) -> Law:
         """The parts' atoms side by side, in every combination or else in an even sample."""
-        joint = product_of([Source(code.atoms, code.marginal) for code in codes])
-        return Law(joint.weights, joint.rows)
+        atoms, marginal = combinations([c.atoms for c in codes], [c.marginal for c in codes])
+        return Law(marginal, atoms)
 
     def channel(self, code: Code) -> Floats:
         """The product of the parts' channels. In rows and columns the last part runs fastest."""
@@ -123,7 +124,7 @@ class ConditionalProblem(IndependentProblem):
         """The mixture of the parts' laws."""
         shares = [w * code.marginal for w, code in zip(self.weights, codes, strict=True)]
         if self.one_alphabet:
-            return Law(np.sum(shares, axis=0), codes[0].atoms)
+            return Law(reduce(np.add, shares), codes[0].atoms)
         return Law(np.concatenate(shares), np.vstack([code.atoms for code in codes]))
 
 

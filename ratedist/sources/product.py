@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 
@@ -18,17 +18,23 @@ def is_listed(parts: Sequence[Floats]) -> bool:
 
 
 def product_of(parts: Sequence[Source]) -> Source:
-    """Every combination of points, the last part running fastest; if too many, an even sample."""
-    sizes = [len(part) for part in parts]
-    if is_listed([part.rows for part in parts]):
-        strides = np.cumprod([1, *sizes[:0:-1]])[::-1]
-        picks = np.arange(math.prod(sizes)) // strides[:, None] % np.array(sizes)[:, None]
-        weights = np.prod([part.weights[i] for part, i in zip(parts, picks, strict=True)], axis=0)
+    """The source of all the `combinations` of the parts' points."""
+    return Source(*combinations([part.rows for part in parts], [part.weights for part in parts]))
+
+
+def combinations(points: Sequence[Floats], laws: Sequence[Floats]) -> tuple[Floats, Floats]:
+    """Every combination and its chance, the last part running fastest; or an even sample."""
+    if is_listed(points):
+        weights = reduce(lambda p, q: np.multiply.outer(p, q).ravel(), laws)
+        picks, stride = [], len(weights)
+        for law in laws:
+            stride //= len(law)
+            picks.append(np.arange(len(weights)) // stride % len(law))
     else:
-        levels = zip(parts, even_sample(len(parts)).T, strict=True)
-        picks = np.array([np.searchsorted(np.cumsum(part.weights)[:-1], u) for part, u in levels])
-        weights = None
-    return Source(np.hstack([part.rows[i] for part, i in zip(parts, picks, strict=True)]), weights)
+        levels = zip(laws, even_sample(len(laws)).T, strict=True)
+        picks = [np.searchsorted(np.cumsum(law)[:-1], u) for law, u in levels]
+        weights = np.full(len(picks[0]), 1 / len(picks[0]))
+    return np.hstack([rows[i] for rows, i in zip(points, picks, strict=True)]), weights
 
 
 @lru_cache(maxsize=2)
