@@ -24,6 +24,7 @@ from ratedist.learning.estimator import (
 )
 from ratedist.support.arguments import as_choice, as_count, as_number, limit_size
 from ratedist.support.arrays import Booleans, Floats, Integers
+from ratedist.support.parallel import parallel_stream
 from ratedist.support.progress import track
 from ratedist.support.units import nats_per
 
@@ -107,13 +108,9 @@ class SequentialBottleneck(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         k = _checked_clusters(self.n_clusters, filled, joint.shape[1])
         self._total = joint.data[joint.indptr[1:] - 1].sum()
         joint.data = np.maximum(joint.data / self._total, 1e-300)  # no row may round to nothing
-        best = best_of(
-            partial(_run, joint, k, max_iter, tol),
-            lambda run: -mutual_information(run.table[:-1]),
-            streams(self.n_init, self.random_state),
-            n_starts=self.n_init,
-            n_jobs=self.n_jobs,
-        )
+        run, rngs = partial(_run, joint, k, max_iter, tol), streams(self.n_init, self.random_state)
+        runs = parallel_stream(run, rngs, self.n_jobs)
+        best = best_of(runs, lambda found: -mutual_information(found.table[:-1]), len(rngs))
         self._table = with_terms(best.table)
         self.marginal_ = best.table[-1]
         self.cluster_centers_ = (best.table[:-1] / self.marginal_).T
@@ -155,6 +152,7 @@ class SequentialBottleneck(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         ends, width = counts.indptr[1:][lengths > 0], counts.shape[1]
         entries = np.insert(values, ends, masses), np.insert(counts.indices, ends, width)
         indptr = np.append(0, ends) + np.arange(len(ends) + 1)
+        indptr = indptr.astype(sparse.get_index_dtype(maxval=indptr[-1]))  # or columns are widened
         return sparse.csr_array((*entries, indptr), (len(ends), width + 1)), lengths > 0
 
     def _with_empty_rows(self, labels: Integers, filled: Booleans) -> Integers:

@@ -17,12 +17,10 @@ from ratedist.support import errors
 from ratedist.support.arguments import as_count, as_floats, as_weights, limit_size
 from ratedist.support.arrays import Floats
 from ratedist.support.labels import columns_of, require_same_order
-from ratedist.support.parallel import parallel_stream
 from ratedist.support.progress import track
 
 _MAX_STARTS = 10**5
 
-Start = TypeVar("Start")
 Fit = TypeVar("Fit")
 
 
@@ -144,16 +142,8 @@ def streams(n_init: object, random_state: object) -> list[np.random.Generator]:
     return [np.random.default_rng(seed) for seed in seeds]
 
 
-def best_of(
-    run: Callable[[Start], Fit],
-    loss: Callable[[Fit], float],
-    starts: Iterable[Start],
-    *,
-    n_starts: int,
-    n_jobs: int | None,
-) -> Fit:
-    """The first fit of least loss among the runs from ``starts``."""
-    fits = parallel_stream(run, starts, n_jobs)
+def best_of(fits: Iterable[Fit], loss: Callable[[Fit], float], n_starts: int) -> Fit:
+    """The first fit of least loss."""
 
     def better(kept: Fit, fit: Fit) -> Fit:
         # Runs that reach one answer under different labels differ by rounding alone.

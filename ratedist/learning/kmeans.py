@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from sklearn.base import (
 from ratedist.core.points import WeightedPoints
 from ratedist.geometry import registry
 from ratedist.geometry.divergence import Divergence
+from ratedist.geometry.quadratic import Squared
 from ratedist.learning.estimator import (
     best_of,
     checked_data,
@@ -30,12 +31,13 @@ from ratedist.learning.zeros import Reading, read_points, zero_floor
 from ratedist.solvers.hard.cells import Cells, Frame
 from ratedist.solvers.hard.lloyd import (
     Clustering,
+    batches,
     descend,
     inertia_at,
     lloyd,
     split_centres,
 )
-from ratedist.solvers.hard.nearest import Centres, distortions_to
+from ratedist.solvers.hard.nearest import Centres, Check, distortions_to, no_check
 from ratedist.solvers.seeding import seed_centres, seeding_sample
 from ratedist.support.arguments import (
     as_choice,
@@ -47,6 +49,7 @@ from ratedist.support.arguments import (
 )
 from ratedist.support.arrays import Floats, Integers
 from ratedist.support.labels import Axis, columns_of, require_same_order
+from ratedist.support.parallel import parallel_stream
 
 STARTS = ("k-means++", "random", "split")
 MAX_CENTRE_ENTRIES = 2**27  # clusters × columns: 1 GB for each copy of the centres
@@ -129,7 +132,8 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
 
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Cluster the rows of ``X``, dense or sparse. A weight acts as repeated rows do."""
-        X, weights = self._checked(X, sample_weight, reset=True)
+        X = self._checked(X, sample_weight, reset=True)
+        weights = checked_weights(sample_weight, X.shape[0])
         k = checked_size(self.n_clusters, "n_clusters", X.shape[0])
         advice = "lower n_clusters or drop rare columns"
         limit_size((k, X.shape[1]), "the centres", advice, MAX_CENTRE_ENTRIES)
@@ -164,8 +168,8 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         """
         if not hasattr(self, "n_iter_"):
             return self.fit(X, sample_weight=sample_weight)
-        X, weights = self._checked(X, sample_weight)
-        reading = self._read(X)
+        X = self._checked(X, sample_weight)
+        weights, reading = checked_weights(sample_weight, X.shape[0]), self._read(X)
         if weights[~reading.blank].any():
             cells = self._assigned(self._counted(reading, weights))
             added = cells.masses * weights[~reading.blank].max()
@@ -174,25 +178,26 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
             centres = self._centres()
             centres = (1 - shares) * centres + shares * cells.means(centres)
             self.cluster_centers_ = centres.astype(X.dtype)
-        self.labels_, self.inertia_ = self._labels(reading), self._inertia(reading, weights)
+        self.labels_, self.inertia_ = self._labels(reading), self._inertia(weights, reading)
         self.history_, self.n_iter_ = np.append(self.history_, self.inertia_), self.n_iter_ + 1
         return self
 
     def predict(self, X: Any) -> Integers:
         """The nearest centre to each row."""
-        return self._labels(self._read(self._checked(X)[0]))
+        return self._labels(*self._read_lazily(self._checked(X)))
 
     def transform(self, X: Any) -> Floats:
         """d(row, centre), of shape (n_samples, n_clusters). Squared error is not rooted."""
-        X, _ = self._checked(X)
-        points, places = self._read(X).points, self._interior.clip(self._centres())
-        distortions = distortions_to(places, points, self.divergence_, least=False)
+        X = self._checked(X)
+        (points, _), check = self._read_lazily(X)
+        places = self._interior.clip(self._centres())
+        distortions = distortions_to(places, points, self.divergence_, least=False, check=check)
         return distortions.astype(X.dtype, copy=False).T
 
     def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """Minus the objective on ``X``: larger is better."""
-        X, weights = self._checked(X, sample_weight)
-        return -self._inertia(self._read(X), weights)
+        X = self._checked(X, sample_weight)
+        return -self._inertia(checked_weights(sample_weight, X.shape[0]), *self._read_lazily(X))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -200,12 +205,11 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def _checked(self, X: Any, weights: object = None, reset: bool = False) -> tuple[Any, Floats]:
+    def _checked(self, X: Any, weights: object = None, reset: bool = False) -> Any:
         # Reading the points checks their values too, but a fit needs them before that.
-        X = checked_data(
+        return checked_data(
             self, X, reset=reset, keep_float32=True, check_values=reset, sample_weight=weights
         )
-        return X, checked_weights(weights, X.shape[0])
 
     def _centres(self) -> Floats:
         """``cluster_centers_`` as they are now: a user may have assigned others."""
@@ -215,6 +219,12 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         return read_points(
             X, self.divergence_, self.zero_floor_, any_scale=self._rows_have_any_scale
         )
+
+    def _read_lazily(self, X: Any) -> tuple[Reading, Check]:
+        """Squared error takes rows as they are, so their check can wait until one looks odd."""
+        if type(self.divergence_) is not Squared:
+            return self._read(X), no_check
+        return Reading(X, np.zeros(X.shape[0], bool)), partial(self._read, X)
 
     def _counted(self, reading: Reading, weights: Floats) -> Frame:
         """The rows that count: those with a weight and with something in them."""
@@ -232,21 +242,18 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         cells.assign(places)
         return cells
 
-    def _labels(self, reading: Reading) -> Integers:
+    def _labels(self, reading: Reading, check: Check = no_check) -> Integers:
         centres = Centres(self._interior.clip(self._centres()), self.divergence_, self._anchor)
-        labels = centres.nearest(reading.points)
+        labels = centres.nearest(reading.points, check=check)
         labels[reading.blank] = self.cluster_weights_.argmax()
         return labels
 
-    def _inertia(self, reading: Reading, weights: Floats) -> float:
-        weights = weights * ~reading.blank
-        if not weights.any():
+    def _inertia(self, weights: Floats, reading: Reading, check: Check = no_check) -> float:
+        if reading.blank.any() and not (weights := weights * ~reading.blank).any():
             return 0.0
-        centres = self._centres()
-        # For sparse rows, the distortions to all centres are held at once.
-        fits = isinstance(reading.points, np.ndarray) or len(weights) * len(centres) < 1e7
-        if fits and np.array_equal(self._interior.clip(centres), centres):
-            (least,) = distortions_to(centres, reading.points, self.divergence_, least=True)
+        centres, points = self._centres(), reading.points
+        if np.array_equal(self._interior.clip(centres), centres):
+            (least,) = distortions_to(centres, points, self.divergence_, least=True, check=check)
             least[weights == 0] = 0.0  # it may be infinite
             return float(weights @ least)
         inertia = inertia_at(self._assigned(self._counted(reading, weights)), centres)
@@ -256,23 +263,18 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         n_init = as_count(self.n_init, "n_init")
         max_iter, tol = as_count(self.max_iter, "max_iter"), as_number(self.tol, "tol")
         if not isinstance(self.init, str):
-            return lloyd(frame, self._given_centres(k), max_iter=max_iter, tol=tol)
+            return lloyd(frame, self._given_centres(k)[None], max_iter=max_iter, tol=tol)[0]
         if as_choice(self.init, "init", STARTS) == "split":
             centres = split_centres(frame, k, max_iter=max_iter, tol=tol)
-            return descend(frame, centres, max_iter=max_iter, tol=tol)
+            return descend(frame, centres[None], max_iter=max_iter, tol=tol)[0]
         rngs = streams(n_init, self.random_state)
         spread = self.init == "k-means++"
         seeds = seed_centres(
             seeding_sample(frame.data, k) if spread else frame.data, k, rngs, spread=spread
         )
-        run: Callable[[Floats], Clustering] = partial(descend, frame, max_iter=max_iter, tol=tol)
-        return best_of(
-            run,
-            lambda found: found.inertia,
-            (centres[np.arange(k) % len(centres)] for centres in seeds),
-            n_starts=n_init,
-            n_jobs=self.n_jobs,
-        )
+        run = partial(descend, frame, max_iter=max_iter, tol=tol)
+        runs = parallel_stream(run, batches(frame, seeds, k), self.n_jobs)
+        return best_of(chain.from_iterable(runs), lambda found: found.inertia, n_init)
 
     def _as_centres(self, given: object, name: str, k: int | None = None) -> Floats:
         require_same_order(X=self._columns, **{name: columns_of(given)})

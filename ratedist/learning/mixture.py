@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ratedist.certificate.code import Code
-from ratedist.core.assignment import quiet_log, soft_assign
+from ratedist.core.assignment import log_sum, quiet_log, soft_assign
 from ratedist.geometry import families, registry
 from ratedist.geometry.counts import Binomial, Counts
 from ratedist.geometry.divergence import Divergence
@@ -21,7 +21,14 @@ from ratedist.geometry.families import Gaussian
 from ratedist.geometry.family import Family, Observations
 from ratedist.geometry.remainders import times
 from ratedist.geometry.tilted import Tilted
-from ratedist.learning.estimator import checked_data, checked_size, checked_weights, generator, warn
+from ratedist.learning.estimator import (
+    checked_data,
+    checked_size,
+    checked_weights,
+    generator,
+    require_finite,
+    warn,
+)
 from ratedist.learning.models import gaussian_rows, has_free_shape, model_of, total_weight
 from ratedist.learning.observations import Kept, informative, joined, observe, posteriors
 from ratedist.solvers.hard.nearest import Centres
@@ -40,6 +47,7 @@ from ratedist.support.arguments import (
 )
 from ratedist.support.arrays import Floats, Integers
 from ratedist.support.labels import columns_of, require_same_order
+from ratedist.support.threads import short_buffers
 
 STARTS = ("k-means++", "anneal")
 
@@ -201,7 +209,7 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.history_ = shares @ seen.log_base - share * np.array(best.objectives)
         mean = self.history_[-1]
         if self.smoothing:
-            mean = shares @ self._posteriors(seen, lambda _, logs: logs)
+            mean = shares @ self._log_densities(seen)
         self.log_likelihood_ = float(mean) * count
         if trouble := self._trouble():
             warn(trouble)
@@ -217,11 +225,11 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         """The likeliest component of each row."""
         seen = self._observed(X, known)
         if hasattr(self, "covariances_"):
-            weights, means = self._law()
-            if self.covariance_type_ == "common" and not np.isnan(seen.points.max()):
+            (weights, means), points = self._law(), seen.points
+            if self.covariance_type_ == "common" and not np.isnan(np.vdot(points, points)):
                 penalties = -self.variance_ * quiet_log(weights)
                 centres = Centres(means, Gaussian.divergence, weights @ means, penalties)
-                return centres.nearest(seen.points).astype(np.intp)
+                return centres.nearest(points).astype(np.intp)
             return np.concatenate([_likeliest(logits) for logits in self._log_joint(seen)])
         return np.asarray(self._posteriors(seen, lambda shares, _: _likeliest(shares)))
 
@@ -238,7 +246,7 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         A row that every component rules out, such as one with an unseen word, is scored as if the
         training data had held one more observation, spread evenly. So the score is finite.
         """
-        return self._posteriors(self._observed(X, known), lambda _, logs: logs)
+        return self._log_densities(self._observed(X, known))
 
     def score(
         self,
@@ -399,21 +407,29 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     def _observed(self, X: Any, options: dict[str, Any], **per_row: Any) -> Observations:
         for name in options.keys() - {"exposure", "trials", "variance"}:
             raise TypeError(f"unexpected keyword {name}=: it may be exposure, trials or variance")
-        X = checked_data(self, X, reset=False, allow_nan=True, **options, **per_row)
+        X = checked_data(self, X, reset=False, check_values=False, **options, **per_row)
         if hasattr(self, "covariances_"):
             if any(values is not None for values in options.values()):
                 raise ValueError("this mixture fitted its own variance, and takes nothing per row")
             return gaussian_rows(X, self.covariance_type_)
+        require_finite(X, allow_nan=True)
         known = families.with_known(self.family_, X.shape[0], **options)[1]
         if self.known_ and known is None:
             raise ValueError(f"the mixture was fitted with {self.known_}=, so give that here too")
         return observe(self.family_, X, known)
 
+    @short_buffers()
     def _posteriors(self, seen: Observations, keep: Callable[[Floats, Floats], Kept]) -> Kept:
         if hasattr(self, "covariances_"):
             parts = (keep(*soft_assign(logits)) for logits in self._log_joint(seen))
             return joined(parts, len(seen.log_base))
         return posteriors(keep, seen, self.family_.divergence, *self._law(), self._back_off)
+
+    @short_buffers()
+    def _log_densities(self, seen: Observations) -> Floats:
+        if hasattr(self, "covariances_"):
+            return np.concatenate([log_sum(logits) for logits in self._log_joint(seen)])
+        return self._posteriors(seen, lambda _, logs: logs)
 
     def _log_joint(self, seen: Observations) -> Iterator[Floats]:
         return log_joint(seen.points, self.covariance_type_, *self._law(), self._spreads())
@@ -428,7 +444,7 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         return seen, checked_weights(sample_weight, len(seen.log_base))
 
     def _mean_log_density(self, seen: Observations, weights: Floats) -> float:
-        logs = self._posteriors(seen, lambda _, logs: logs)
+        logs = self._log_densities(seen)
         with np.errstate(invalid="ignore"):  # an impossible row may have no weight
             return float(times(normalised(weights), logs).sum())
 

@@ -9,6 +9,7 @@ import numpy as np
 from ratedist.geometry.counts import Counts
 from ratedist.geometry.families import Gaussian
 from ratedist.geometry.family import Family, Observations, Shaped
+from ratedist.learning.estimator import require_finite
 from ratedist.learning.observations import informative, observe
 from ratedist.solvers.mixture.cells import FittedShape, bregman
 from ratedist.solvers.mixture.gaussians import COVARIANCE_TYPES, MATRIX_TYPES, gaussians
@@ -69,6 +70,7 @@ def gaussian_rows(X: Any, covariance_type: str) -> Observations:
     if not isinstance(X, np.ndarray):
         observe(Gaussian(1.0), X)  # which refuses a sparse table
     if not math.isfinite(np.vdot(X, X)):
+        require_finite(X, allow_nan=True)
         Gaussian.divergence.check(np.nan_to_num(X), "X")
         reason = "a cell may be missing only where columns are independent, as with 'diag'"
         refuse(np.isnan(X) & (covariance_type in MATRIX_TYPES), X, "X", reason)

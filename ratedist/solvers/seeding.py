@@ -16,13 +16,15 @@ from ratedist.core.points import WeightedPoints
 from ratedist.geometry.remainders import quiet
 from ratedist.geometry.separable import Separable
 from ratedist.support.arguments import normalised
-from ratedist.support.arrays import Floats, Integers
+from ratedist.support.arrays import Floats, Integers, blocks
 from ratedist.support.progress import track
+from ratedist.support.threads import short_buffers
 
 Costs = Callable[[Integers], Iterable[tuple[slice, Floats]]]
 
 _INWARD = 0.01  # the share of the mean in a seed that would otherwise lie on an edge
 _TOGETHER = 2**23  # distortions held at once, for the starts that share a pass over the points
+_RUN = 64
 _FAR = 1e300
 
 
@@ -49,7 +51,8 @@ def coreset(weights: Floats, costs: Floats, size: int, order: Integers) -> tuple
     """At most ``size`` rows, drawn at even steps along ``order``, and their new weights."""
     costs = np.minimum(costs, _FAR)  # a centre on an edge can be infinitely far
     boosts = 1 + costs / max(float(costs @ weights), 1e-300)
-    places = _draw((weights * boosts)[order], (np.arange(size) + 0.5) / size)
+    cumulative = (weights * boosts)[order].cumsum()
+    places = cumulative.searchsorted((1 - (np.arange(size) + 0.5) / size) * cumulative[-1])
     rows, counts = np.unique(order[places], return_counts=True)
     return rows, normalised(counts / boosts[rows])
 
@@ -94,23 +97,22 @@ class _Search:
         self.trials = np.empty((len(rngs), n_trials, data.size))
         self.greedy = False
 
+    @short_buffers()
     def next(self, costs: Costs | None) -> Integers:
         """One more seed for each start, as a row number."""
-        drawn = np.array([self._drawn(start) for start in range(len(self.rngs))])
+        odds, count = self.unused, self.trials.shape[1] if self.greedy else 1
+        if self.greedy:
+            odds = self.nearest.take(self.order, axis=1, mode="wrap")  # the mode that checks least
+            odds *= self.unused
+            spent = ~(odds.max(axis=1) > 0)
+            odds[spent] = self.unused[spent]
+        drawn = _draw(odds, np.array([rng.random(count) for rng in self.rngs]))
         best = self._best(self.order[drawn], costs) if costs else 0
         chosen, self.greedy = drawn[np.arange(len(drawn)), best], costs is not None
         firsts, ends = (self.keys.searchsorted(self.keys[chosen], s) for s in ("left", "right"))
         for unused, first, end in zip(self.unused, firsts, ends, strict=True):
             unused[first:end] = 0
         return np.asarray(self.order[chosen])
-
-    def _drawn(self, start: int) -> Integers:
-        unused, rng = self.unused[start], self.rngs[start]
-        if not self.greedy:
-            return _draw(unused, rng.random(1))
-        odds = self.nearest[start].take(self.order, mode="wrap")  # the mode that checks least
-        odds *= unused
-        return _draw(odds if odds.max() > 0 else unused, rng.random(self.trials.shape[1]))
 
     def _best(self, rows: Integers, costs: Costs) -> Integers:
         """Which trial of each start leaves least; a tie is settled by position, not by rounding."""
@@ -147,11 +149,25 @@ def _sparse_costs(
     slopes.data = divergence.natural(seeds, base)
     terms = divergence.terms(base, seeds) + base * slopes.data
     owners = np.repeat(np.arange(len(rows)), np.diff(slopes.indptr))
-    costs = to_blank - (slopes @ columns).toarray()
+    costs = to_blank - _product(slopes, columns)
     costs += np.bincount(owners, terms, len(rows))[:, None]
     if data.scales is not None:
         costs *= data.scales
     return [(slice(None), np.fmax(costs, 0.0, out=costs))]
+
+
+def _product(few: Any, columns: Any) -> Floats:
+    """``few @ columns``. Adding up copies of the columns takes a third of the time of SciPy's."""
+    n, width = few.shape[0], columns.shape[1]
+    copies = np.append(0, np.diff(columns.indptr)[few.indices].cumsum())[few.indptr]
+    found = np.empty((n, width))
+    for block in blocks(n, 2**19 // max(np.diff(copies).max(), 1)):
+        starts = few.indptr[block.start : block.stop + 1]
+        terms = columns[few.indices[starts[0] : starts[-1]]]
+        terms.data *= np.repeat(few.data[starts[0] : starts[-1]], np.diff(terms.indptr))
+        parts = terms.data, terms.indices, terms.indptr[starts - starts[0]]
+        type(terms)(parts, found[block].shape).toarray(out=found[block])
+    return found
 
 
 def _sort_keys(data: WeightedPoints) -> Floats:
@@ -165,9 +181,16 @@ def _sort_keys(data: WeightedPoints) -> Floats:
 
 
 def _draw(odds: Floats, uniforms: Floats) -> Integers:
-    """Inverse-transform sampling."""
-    cumulative = odds.cumsum()
-    return np.asarray(cumulative.searchsorted((1 - uniforms) * cumulative[-1]))
+    """Inverse-transform sampling in each row: first a run, then a place in it, which is quicker."""
+    n, rows = odds.shape[1], np.arange(len(odds))[:, None]
+    sums = np.add.reduceat(odds, np.arange(0, n, _RUN), axis=1)
+    ends = np.hstack([np.zeros(rows.shape), sums]).cumsum(axis=1)
+    targets = (1 - uniforms) * ends[:, -1:]
+    runs = (ends[:, None, 1:] < targets[..., None]).sum(axis=2)
+    places = runs[..., None] * _RUN + np.arange(_RUN)
+    within = (odds[rows[..., None], places % n] * (places < n)).cumsum(axis=2)
+    rests = np.minimum(targets - ends[rows, runs], within[..., -1])
+    return np.asarray(runs * _RUN + (within < rests[..., None]).sum(axis=2))
 
 
 def _off_the_edge(data: WeightedPoints, points: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Keep BLAS to one thread where more would only get in each other's way."""
+"""Settings of BLAS and NumPy that suit many short calls."""
 
 import functools
 import threading
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 # The setting belongs to the whole process: the first block to start changes it, and the last to
@@ -42,3 +43,11 @@ def one_blas_thread() -> Iterator[None]:
             _blocks.discard(block)
             if not _blocks:
                 _limit.close()
+
+
+@contextmanager
+def short_buffers() -> Iterator[None]:
+    """To broadcast, NumPy copies rows that are under half its buffer, at up to twice the cost."""
+    with np.errstate():  # which restores the size
+        np.setbufsize(1024)
+        yield

@@ -17,7 +17,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
 import ratedist as rd
+from ratedist.core.points import WeightedPoints
 from ratedist.solvers.hard import lloyd
+from ratedist.solvers.hard.cells import Frame
 from tests.learning.clusters import INTO_DOMAIN, blobs, textbook_lloyd
 
 
@@ -260,3 +262,30 @@ def test_a_fitted_model_names_an_entry_that_is_not_finite(method, name, bad):
     model = rd.BregmanKMeans(2, name).fit([[1.0, 2], [2, 1], [8, 9]])
     with pytest.raises(ValueError, match=r"X\[1, 0\]"):
         getattr(model, method)([[1, 1], [bad, 1]])
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("max_iter", "tol"), [(300, 0), (300, 1e-2), (6, 0)])
+def test_starts_that_step_together_each_equal_scikit_learn(form, max_iter, tol, route):
+    X = blobs(600, 5, 7, seed=3)
+    starts = X[:42].reshape(6, 7, 5).copy()
+    starts[2, 0] += 100  # this cluster begins empty
+    frame = Frame(WeightedPoints.uniform(form(X), rd.divergence("squared")))
+    runs = lloyd.lloyd(frame, starts, max_iter=max_iter, tol=tol)
+    for start, run in zip(starts, runs, strict=True):
+        peer = KMeans(7, init=start, max_iter=max_iter, tol=tol, n_init=1).fit(X)
+        np.testing.assert_array_equal(run.labels, peer.labels_)
+        np.testing.assert_allclose(run.centres, peer.cluster_centers_, atol=1e-12)
+        assert (run.inertia, len(run.history)) == (pytest.approx(peer.inertia_), peer.n_iter_)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("method", ["predict", "transform", "score"])
+@pytest.mark.parametrize("bad", [np.nan, -np.inf, 1e200])
+@pytest.mark.parametrize(("n", "k"), [(20, 1), (20, 3), (150_000, 3)])
+def test_a_bad_entry_in_new_rows_is_named(form, method, bad, n, k):
+    X = blobs(n, 3)
+    model = rd.KMeans(k, n_init=1).fit(X[:20])
+    X[n - 2, 1] = bad
+    with pytest.raises(ValueError, match=rf"X\[{n - 2}, 1\] is"):
+        getattr(model, method)(form(X))

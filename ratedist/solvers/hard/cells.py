@@ -5,8 +5,9 @@ and the sum of its points. See Banerjee, Merugu, Dhillon and Ghosh, "Clustering 
 divergences" (2005).
 """
 
+import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +16,7 @@ from ratedist.core.extent import Box
 from ratedist.core.points import CANCELLED, WeightedPoints
 from ratedist.geometry.remainders import quiet
 from ratedist.solvers.hard.nearest import Block, Centres, blocks
-from ratedist.support.arrays import Floats, Integers
+from ratedist.support.arrays import Booleans, Floats, Integers
 
 _CLEARANCE = 1e-10  # of a centre from the domain's edge, less if the column's middle is within 1
 
@@ -28,7 +29,8 @@ class Frame:
         self.counts = data.weights / data.weights.max()  # equal weights become exactly 1
         # Sums are taken from here, so that data far from 0 and data very near it keep their digits.
         self.origin = self.extent.clip(np.zeros(data.dimension)) * data.dense
-        self._columns: dict[int, list[Block]] = {}
+        self._columns: list[Block] = []
+        self._widest = 0  # the most centres that those suit
 
     @cached_property
     def interior(self) -> Box:
@@ -73,60 +75,66 @@ class Frame:
         return data.information
 
     @cached_property
-    def _shifted(self) -> Floats:
+    def shifted(self) -> Floats:
         """The points measured from the origin; for sparse ones, the weighted entries."""
         points = self.data.points
         if not self.data.dense:
             return np.asarray(np.repeat(self.counts, np.diff(points.indptr)) * points.data)
         return np.asarray(points - self.origin if self.origin.any() else points)
 
+    @quiet
     def nearest(self, centres: Centres) -> Integers:
         """Each point's label. Sparse points are kept by columns, which makes a product quicker."""
-        points, k = self.data.points, len(centres.places)
-        if not self.data.dense and k not in self._columns:
-            self._columns = {k: [(b, rows.tocsc(), norms) for b, rows, norms in blocks(points, k)]}
-        return centres.nearest(points, self._columns.get(k))
-
-    def sums(self, labels: Integers, k: int) -> Floats:
-        """The weighted sum of each label's points, measured from the origin."""
-        (n, d), points = self.data.points.shape, self.data.points
-        if self.data.dense:
-            members = sparse.csc_array((self.counts, labels, np.arange(n + 1, dtype="i4")), (k, n))
-            return np.asarray(members @ self._shifted)
-        # SciPy adds up the entries that fall in one place.
-        starts, dtype = points.indptr, points.indices.dtype
-        rows = np.repeat(labels.astype(dtype, copy=False), np.diff(starts))
-        return np.asarray(
-            sparse.coo_array((self._shifted, (rows, points.indices)), (k, d)).toarray()
-        )
+        points, k = self.data.points, centres.offsets.size
+        if not self.data.dense and k > self._widest:
+            self._columns = [(b, rows.tocsc(), norms) for b, rows, norms in blocks(points, k)]
+            self._widest = k
+        return centres.nearest(points, self._columns)
 
 
 class Cells:
-    """Each point's label, with each cell's mass and the weighted sum of its points."""
+    """Each point's label, with each cell's mass and the weighted sum of its points.
 
-    def __init__(self, frame: Frame, k: int) -> None:
-        self.frame, self.data, self.k = frame, frame.data, k
-        self.labels: Integers = np.zeros(frame.data.size, dtype=np.int32)
-        self.masses: Floats = np.zeros(k)  # in units of the heaviest point
-        self.sums: Floats = np.zeros((k, frame.data.dimension))  # measured from the origin
+    With the ``shape`` (starts, k) it holds a partition for each start. These `assign` and take
+    their `means` together; the other methods are for one partition, ``cells[start]``.
+    """
+
+    _STACKED: tuple[str, ...] = ("labels", "masses", "sums", "centres")
+
+    def __init__(self, frame: Frame, *shape: int) -> None:
+        self.frame, self.data, self.k = frame, frame.data, shape[-1]
+        self.labels: Integers = np.zeros((*shape[:-1], frame.data.size), dtype=np.int32)
+        self.masses: Floats = np.zeros(shape)  # in units of the heaviest point
+        self.sums: Floats = np.zeros((*shape, frame.data.dimension))  # measured from the origin
         self.centres: Floats = np.zeros_like(self.sums)  # of the last assignment
 
+    def __getitem__(self, starts: Any) -> Self:
+        """A view of one start's partition, or a copy of several."""
+        part = copy.copy(self)
+        vars(part).update({name: getattr(self, name)[starts] for name in self._STACKED})
+        return part
+
     @quiet
-    def assign(self, places: Floats, penalties: Any = 0.0) -> float:
-        """Move each point to the cell of least d + penalty; return the fall in their total."""
+    def assign(self, places: Floats, penalties: Any = 0.0) -> tuple[Floats, Booleans]:
+        """Move each point to the cell of least d + penalty.
+
+        Returns the fall in their total, and whether any cell changed.
+        """
         frame, self.centres = self.frame, places
         centres = Centres(places, self.data.divergence, frame.anchor, penalties)
         masses, sums = self._move(centres)
         offsets = centres.offsets + centres.slopes @ (frame.anchor - frame.origin)
-        return max(float(np.vdot(sums, centres.slopes) - masses @ offsets), 0.0)
+        fall = (np.vecdot(sums, centres.slopes) - masses * offsets).sum(axis=-1)
+        changed = masses.any(axis=-1) | sums.any(axis=(-2, -1))
+        return np.maximum(fall, 0.0), np.asarray(changed)
 
     def _move(self, centres: Centres) -> tuple[Floats, Floats]:
         """Relabel the points; return the changes in the masses and in the sums."""
-        masses, sums, labels = self.masses, self.sums, self.labels
+        masses, sums, labels = -self.masses, -self.sums, self.labels
         self.labels = self.frame.nearest(centres)
-        if not (masses.any() and np.array_equal(labels, self.labels)):
-            self.recount()
-        return self.masses - masses, self.sums - sums
+        for start in np.argwhere((labels != self.labels).any(axis=-1) | ~masses.any(axis=-1)):
+            self.recount(tuple(start))
+        return masses + self.masses, np.add(sums, self.sums, out=sums)
 
     def distortions(self, centres: Floats) -> Floats:
         """Each point's divergence from the centre of its cell, to full relative accuracy."""
@@ -157,15 +165,30 @@ class Cells:
         self.labels[rows] = labels
         self.recount()
 
-    def recount(self) -> None:
+    def recount(self, start: Any = ()) -> None:
         """Compute the masses and sums from the labels."""
-        self.masses = np.bincount(self.labels, self.frame.counts, self.k).astype(float)
-        self.sums = self.frame.sums(self.labels, self.k)
+        labels, members = self.labels[start], self._members
+        self.masses[start] = np.bincount(labels, self.frame.counts, self.k)
+        if self.data.dense:
+            members.indices[:] = labels
+            self.sums[start] = members @ self.frame.shifted
+        else:  # SciPy adds up the entries that fall in one place
+            members.row = np.repeat(labels, np.diff(self.data.points.indptr))
+            members.toarray(out=self.sums[start])
+
+    @cached_property
+    def _members(self) -> Any:
+        """The weight of each point, or each weighted entry, in the row of its cell."""
+        (n, d), frame = self.data.points.shape, self.frame
+        if self.data.dense:
+            return sparse.csc_array((frame.counts, np.zeros(n, int), np.arange(n + 1)), (self.k, n))
+        columns = self.data.points.indices
+        return sparse.coo_array((frame.shifted, (np.zeros_like(columns), columns)), (self.k, d))
 
     def means(self, otherwise: Floats) -> Floats:
         """Each cell's mean, or its row of ``otherwise`` if it is empty."""
         empty = self.masses <= 0
-        means: Floats = self.sums / np.where(empty, 1, self.masses)[:, None]
+        means: Floats = self.sums / np.where(empty, 1, self.masses)[..., None]
         means += self.frame.origin
         means = self.frame.extent.clip(means)
         means[empty] = otherwise[empty]

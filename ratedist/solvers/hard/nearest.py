@@ -5,7 +5,7 @@ The first term is the same for every centre y, and what is left is a score that 
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,23 +13,30 @@ import numpy as np
 from ratedist.core.points import CANCELLED, WeightedPoints, row_blocks
 from ratedist.geometry.divergence import Divergence
 from ratedist.geometry.remainders import quiet
+from ratedist.geometry.separable import Separable
 from ratedist.support.arrays import Floats, Integers
+from ratedist.support.threads import short_buffers
 
 Block = tuple[slice, Any, Any]  # some rows, their points, and a bound on those points' norms
+Check = Callable[[], object]  # raises an error if the points are unfit
+
+
+def no_check() -> None:
+    """For points that have been checked already."""
 
 
 def blocks(points: Any, k: int, precision: Any = None) -> Iterator[Block]:
     """The points in pieces that suit a product with ``k`` centres."""
-    (n, d), dense = points.shape, isinstance(points, np.ndarray)
-    precision = precision or _precision(points, k)
-    for block in row_blocks(points, max(k, d // 4) if dense else k):
-        rows = points if block.stop - block.start == n else points[block]
-        rows = rows.astype(precision, copy=False)
-        yield block, rows, _norm(rows.ravel()) if dense else np.sqrt(rows.power(2).sum(axis=1))
+    for block, rows in _pieces(points, k, precision or _precision(points, k)):
+        dense = isinstance(rows, np.ndarray)
+        yield block, rows, _norm(rows.ravel()) if dense else np.sqrt(_sums(rows, rows.data**2))
 
 
 class Centres:
-    """Centres inside the domain. Centre j scores ``offsets[j] − ⟨x − anchor, slopes[j]⟩``."""
+    """Centres inside the domain. Centre j scores ``offsets[j] − ⟨x − anchor, slopes[j]⟩``.
+
+    With ``places`` of shape (..., k, d), each set of k centres gives its own labels, (..., n).
+    """
 
     @quiet
     def __init__(
@@ -40,81 +47,126 @@ class Centres:
         self.slopes = divergence.natural(places, anchor)
         self.offsets = divergence.between(anchor, places) + penalties
 
-    def nearest(self, points: Any, kept: Iterable[Block] | None = None) -> Integers:
+    def nearest(
+        self, points: Any, kept: list[Block] | None = None, check: Check = no_check
+    ) -> Integers:
         """Labels for dense or CSR points, in ever finer precision where rounding leaves a doubt.
 
-        A caller who comes again with the same points may have ``kept`` their `blocks`.
+        A caller who comes again with the same points may have ``kept`` their `blocks`. ``check``
+        is called before any point whose square is not finite gets a label.
         """
-        k = len(self.places)
-        precision = _precision(points, k)
+        k = self.offsets.size
+        precision = kept[0][1].dtype if kept else _precision(points, k)
         labels, doubtful = self._screened(points, kept or blocks(points, k), precision)
-        if precision is np.float32 and len(doubtful):
+        if precision == np.float32 and len(doubtful):
             rest = points[doubtful]
-            labels[doubtful], still = self._screened(rest, blocks(rest, k, np.float64), np.float64)
+            parts = blocks(rest, k, np.float64)
+            labels[..., doubtful], still = self._screened(rest, parts, np.float64)
             doubtful = doubtful[still]
         if len(doubtful):
-            labels[doubtful] = self.exactly_nearest(points[doubtful])
+            check()
+            labels[..., doubtful] = self.exactly_nearest(points[doubtful])
         return labels
 
     @quiet
+    @short_buffers()
     def _screened(
         self, points: Any, parts: Iterable[Block], precision: Any
     ) -> tuple[Integers, Integers]:
-        """Labels, and the rows for which they may be wrong."""
-        (k, d), n, dense = self.places.shape, points.shape[0], isinstance(points, np.ndarray)
-        slopes = self.slopes.astype(precision, "C" if dense else "F")  # or products copy them
-        offsets = (self.offsets + self.slopes @ self.anchor).astype(precision)[:, None]
+        """Labels, and the rows for which some may be wrong."""
+        (*sets, k, d), n, dense = self.places.shape, points.shape[0], isinstance(points, np.ndarray)
+        slopes = self.slopes.reshape(-1, d)
+        offsets = (self.offsets.ravel() + slopes @ self.anchor).astype(precision)[:, None]
         number = np.finfo(precision)
         underflow = 1e3 * float(number.tiny) ** 0.5  # what a norm may lose when its squares vanish
-        steepest = math.sqrt(np.vecdot(self.slopes, self.slopes).max()) + underflow
-        size = float(np.abs(self.offsets).max()) + steepest * (_norm(self.anchor) + underflow)
+        steepest = math.sqrt(np.vecdot(slopes, slopes).max()) + underflow
+        size = float(np.abs(self.offsets).max()) + steepest * (_norm(self.anchor) + 2 * underflow)
         error = 2 * float(number.eps) * (16 + (d if dense else int(np.diff(points.indptr).max())))
+        slopes = slopes.astype(precision, "C" if dense else "F", copy=False)
         ranks = np.arange(k, dtype=np.min_scalar_type(k))[:, None]
-        labels, rivals = np.empty(n, np.int32), np.empty(n, ranks.dtype)
+        labels, rivals = np.empty((2, *sets, n), ranks.dtype)
         for block, rows, norms in parts:
-            scores = np.ascontiguousarray(slopes @ rows.T)
-            np.subtract(offsets, scores, out=scores)
-            reach = size + steepest * (norms + underflow)
+            scores = _product(slopes, rows)
+            scores = np.subtract(offsets, scores, out=scores).reshape(*sets, k, -1)
+            reach = size + steepest * norms
             margin = np.where(reach + steepest < float(number.max) / 4, error * reach, math.nan)
-            margin = margin.astype(precision)
-            close = (scores <= scores.min(axis=0) + margin).view(np.uint8)
-            close.sum(axis=0, dtype=ranks.dtype, out=rivals[block])
-            labels[block] = (close * ranks).max(axis=0)
-        return labels, np.flatnonzero(rivals != 1)
+            least = scores.min(axis=-2, keepdims=True)
+            least += margin.astype(precision)
+            close = (scores <= least).view(np.uint8)
+            close.sum(axis=-2, dtype=ranks.dtype, out=rivals[..., block])
+            (close * ranks).max(axis=-2, out=labels[..., block])
+        return labels.astype(np.int32), np.flatnonzero((rivals != 1).reshape(-1, n).any(axis=0))
 
-    def exactly_nearest(self, points: Any) -> Integers:
-        """Labels from the divergences themselves."""
-        costs = WeightedPoints.uniform(points, self.divergence).distortions(self.places).T
-        labels: Integers = (costs + self.penalties).argmin(axis=1)
-        return labels
+    def exactly_nearest(self, points: Any, which: Any = ()) -> Integers:
+        """Labels from the divergences themselves, for all sets of centres or for one."""
+        costs = WeightedPoints.uniform(points, self.divergence).distortions(self.places[which])
+        costs = costs.mT + self.penalties
+        # A tie goes to the first centre, and not by the rounding, which varies with the points.
+        least = costs.min(axis=-1, keepdims=True)
+        return np.asarray((costs <= least + 1e-12 * np.abs(least)).argmax(axis=-1))
 
 
 @quiet
-def distortions_to(places: Floats, points: Any, divergence: Divergence, *, least: bool) -> Floats:
+@short_buffers()
+def distortions_to(
+    places: Floats, points: Any, divergence: Divergence, *, least: bool, check: Check = no_check
+) -> Floats:
     """d(xᵢ, yⱼ) to 12 digits, of shape (k, n); with ``least``, each point's least, as (1, n).
 
-    For dense points it is φ(x) less the tangent at y, except where those two cancel.
+    It is φ(x) less the tangent at y, except where those two cancel. ``check`` is called before any
+    point whose φ is not finite gets a value.
     """
-
-    def exactly(rows: Any) -> Floats:
-        values = WeightedPoints.uniform(rows, divergence).distortions(places)
-        return values.min(axis=0, keepdims=True) if least else values
-
-    if not isinstance(points, np.ndarray):
-        return exactly(points)
     slopes, heights = -divergence.gradient(places), divergence.generator(places)
     offsets = -(np.vecdot(slopes, places) + heights)[:, None]
     size = (np.vecdot(np.abs(slopes), np.abs(places)) + np.abs(heights)).max()
-    found = np.empty((1 if least else len(places), len(points)))
-    for block in row_blocks(points, max(len(places), points.shape[1] // 4)):
-        rows = points[block].astype(np.float64, copy=False)
-        scores, own = slopes @ rows.T, divergence.generator(rows)
+    slopes = np.asarray(slopes, order="C" if isinstance(points, np.ndarray) else "F")
+    found, sound = np.empty((1 if least else len(places), points.shape[0])), []
+    for block, rows in _pieces(points, len(places), np.float64):
+        scores, own = _product(slopes, rows), _generator(rows, divergence)
         scores += offsets
         lowest = scores.min(axis=0)
-        values = np.add(lowest if least else scores, own, out=found[:, block])
-        if (lost := ~(lowest + own > CANCELLED * (size + np.abs(own)))).any():
-            values[:, lost] = exactly(rows[lost])
+        np.add(lowest if least else scores, own, out=found[:, block])
+        sound.append(lowest + own > CANCELLED * (size + np.abs(own)))
+    if len(lost := np.flatnonzero(~np.concatenate(sound))):
+        check()
+        for block, rows in _pieces(points[lost], len(places), np.float64):
+            values = WeightedPoints.uniform(rows, divergence).distortions(places)
+            found[:, lost[block]] = values.min(axis=0) if least else values
     return found
+
+
+def _pieces(points: Any, k: int, precision: Any) -> Iterator[tuple[slice, Any]]:
+    (n, d), dense = points.shape, isinstance(points, np.ndarray)
+    width = max(k, d // 4) if dense else k
+    for block in row_blocks(points, math.ceil(width * np.dtype(precision).itemsize / 8)):
+        rows = points if block.stop - block.start == n else points[block]
+        if dense:
+            yield block, rows.astype(precision, copy=False)
+        else:  # SciPy's own cast would copy and check the indices too
+            entries = rows.data.astype(precision, copy=False), rows.indices, rows.indptr
+            yield block, type(rows)(entries, rows.shape)
+
+
+def _product(slopes: Floats, rows: Any) -> Floats:
+    """slopes·rowsᵀ. For sparse rows, SciPy copies slopes that are not in Fortran's order."""
+    dense = isinstance(rows, np.ndarray)
+    return np.ascontiguousarray(slopes @ rows.T if dense else (rows @ slopes.T).T)
+
+
+def _generator(rows: Any, divergence: Divergence) -> Floats:
+    """φ of each row; for sparse ones, NaN unless it is a sum over the stored entries."""
+    if isinstance(rows, np.ndarray):
+        return divergence.generator(rows)
+    if not isinstance(divergence, Separable) or divergence.value(np.zeros(1)).any():
+        return np.full(rows.shape[0], np.nan)
+    return _sums(rows, divergence.value(rows.data))
+
+
+def _sums(rows: Any, terms: Floats) -> Floats:
+    """The sum over each CSR row of ``terms``, one for each stored entry."""
+    sums, filled = np.zeros(rows.shape[0]), np.diff(rows.indptr) > 0
+    sums[filled] = np.add.reduceat(terms, rows.indptr[:-1][filled])
+    return sums
 
 
 def _precision(points: Any, k: int) -> Any:

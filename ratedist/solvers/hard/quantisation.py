@@ -79,7 +79,7 @@ def quantise_points(
         (levels,) = seed_centres(frame.data, size, [rng], spread=not (is_absolute and attempt % 2))
         masses: Floats = np.ones(len(levels))
         if not is_absolute:
-            levels, _, masses, *_ = descend(frame, levels, max_iter=300, tol=1e-5)
+            levels, _, masses, *_ = descend(frame, levels[None], max_iter=300, tol=1e-5)[0]
         books.append(_settled(step, levels, masses, price))
     if price:
         books.append(_settled(step, frame.data.mean[None], np.ones(1), price))
@@ -95,7 +95,7 @@ def _on_the_line(x: Floats, weights: Floats, measure: Measure, k: int, price: fl
     frame, levels = Frame(WeightedPoints(x[:, None], weights, measure)), levels[:, None]
     if price == 0:  # Lloyd's repair of empty cells makes up the number
         start = levels[np.arange(min(k, len(x))) % len(levels)]
-        levels, _, masses, *_ = lloyd(frame, start, max_iter=_MAX_STEPS, tol=0.0)
+        levels, _, masses, *_ = lloyd(frame, start[None], max_iter=_MAX_STEPS, tol=0.0)[0]
     return _settled(_MeanStep(frame), levels, masses, price)
 
 

@@ -1,5 +1,8 @@
 """The partition of many dense points: the same labels, at a fraction of the arithmetic."""
 
+from itertools import product
+from typing import Any, Self
+
 import numpy as np
 
 from ratedist.solvers.hard import screening
@@ -20,56 +23,67 @@ class ScreenedCells(Cells):
     since, and only points that move touch the sums.
     """
 
-    def __init__(self, frame: Frame, k: int) -> None:
-        super().__init__(frame, k)
+    _STACKED = ("labels", "centres", "_leads", "_counted", "_totals", "_peaks", "_previous")
+
+    def __init__(self, frame: Frame, *shape: int) -> None:
+        super().__init__(frame, *shape)
         n, d = self.data.points.shape
         points = np.ascontiguousarray(self.data.points).view()
         points.flags.writeable = False  # one compiled version serves all inputs
-        single, radii = np.empty((n, d), np.float32), np.empty(n, np.float32)
-        leads, counted = np.zeros(n), np.full(n, -1, np.int32)
-        self._points = Points(points, frame.counts, single, radii, leads, self.labels, counted)
+        self._shared = points, frame.counts, np.empty((n, d), np.float32), np.empty(n, np.float32)
+        self._leads, self._counted = np.zeros(self.labels.shape), np.full_like(self.labels, -1)
         spread = np.abs(points[:: max(1, n // 256)] - frame.anchor).mean(axis=0)
         self._axes = np.array([frame.anchor, 1 / np.where(spread > 1e-300, spread, 1)])
-        screening.standardise(self._points, self._axes)
+        screening.standardise(self._points((0,) * (len(shape) - 1)), self._axes)
         self._unit = 0.0  # of the scores: set at first use, to keep them in float32's range
-        self._totals, self._peaks = np.zeros((2, k, d + 1))
-        self.sums, self.masses = self._totals[:, :-1], self._totals[:, -1]
-        self._slopes: Floats = np.zeros((k, d))
-        self._offsets: Floats = np.zeros(k)
+        self._totals, self._peaks, self._previous = np.zeros((3, *shape, d + 1))
+        self.sums, self.masses = self._totals[..., :-1], self._totals[..., -1]
+
+    def __getitem__(self, starts: Any) -> Self:
+        part = super().__getitem__(starts)
+        part.sums, part.masses = part._totals[..., :-1], part._totals[..., -1]
+        return part
+
+    def _points(self, start: Any) -> Points:
+        return Points(*self._shared, self._leads[start], self.labels[start], self._counted[start])
 
     def _move(self, centres: Centres) -> tuple[Floats, Floats]:
-        origin, changes = self.frame.origin, np.zeros(self._totals.shape)
+        origin, changes = self.frame.origin, np.zeros(self._peaks.shape)
         unit = self._unit = self._unit or _typical(centres.offsets)
         scores = self._scores(centres.slopes / unit / self._axes[1], centres.offsets / unit)
-        self._slopes, self._offsets = scores.slopes, scores.offsets
-        doubtful = screening.update(self._points, scores, self._axes, origin, changes)
-        if len(doubtful):
-            self.labels[doubtful] = centres.exactly_nearest(self.data.points[doubtful])
-            screening.transfer(self._points, doubtful, origin, changes)
+        for start in product(*map(range, self.masses.shape[:-1])):
+            points, own = self._points(start), Scores(*[part[start] for part in scores])
+            doubtful = screening.update(points, own, self._axes, origin, changes[start])
+            if len(doubtful):
+                points.labels[doubtful] = centres.exactly_nearest(points.points[doubtful], start)
+                screening.transfer(points, doubtful, origin, changes[start])
         self._totals += changes
         sizes = np.abs(self._totals)
         np.maximum(self._peaks, sizes, out=self._peaks)
-        if (sizes < _RESIDUE * self._peaks).any():
-            self.recount()
-        return changes[:, -1], changes[:, :-1]
+        if (worn := sizes < _RESIDUE * self._peaks).any():
+            for start in map(tuple, np.argwhere(worn.any(axis=(-2, -1)))):
+                self.recount(start)
+        return changes[..., -1], changes[..., :-1]
 
     def _scores(self, slopes: Floats, offsets: Floats) -> Scores:
-        k, d = slopes.shape
-        tiled = np.zeros((k + -k % TILE, d + -d % TILE), np.float32)
-        tiled[:k, :d] = slopes
-        shifts = offsets - self._offsets
-        turns = _widest_gaps(slopes - self._slopes) + _UNDERFLOW
-        norms = np.sqrt(np.vecdot(slopes, slopes))
-        return Scores(slopes, offsets, norms, tiled, shifts - shifts.min(), turns)
+        *starts, k, d = slopes.shape
+        tiled = np.zeros((*starts, k + -k % TILE, d + -d % TILE), np.float32)
+        tiled[..., :k, :d] = slopes
+        last_slopes, last_offsets = self._previous[..., :-1], self._previous[..., -1]
+        shifts = offsets - last_offsets
+        drifts = shifts - shifts.min(axis=-1, keepdims=True)
+        turns = _widest_gaps(slopes - last_slopes) + _UNDERFLOW
+        last_slopes[:], last_offsets[:] = slopes, offsets
+        return Scores(slopes, offsets, np.sqrt(np.vecdot(slopes, slopes)), tiled, drifts, turns)
 
-    def recount(self) -> None:
-        self._points.counted[:], self._totals[:] = -1, 0
+    def recount(self, start: Any = ()) -> None:
+        self._counted[start], self._totals[start] = -1, 0
         rows = np.arange(self.data.size, dtype=np.uint32)
-        screening.transfer(self._points, rows, self.frame.origin, self._totals)
-        self._peaks = np.abs(self._totals)
+        screening.transfer(self._points(start), rows, self.frame.origin, self._totals[start])
+        self._peaks[start] = np.abs(self._totals[start])
 
     def relabel(self, rows: Integers, labels: Integers) -> None:
-        self._points.leads[rows] = 0
+        self._leads[rows] = 0
         super().relabel(rows, labels)
 
 
@@ -81,6 +95,7 @@ def _typical(values: Floats) -> float:
 def _widest_gaps(vectors: Floats) -> Floats:
     """For each vector, a bound on its distance to any other."""
     squares = np.vecdot(vectors, vectors) * (1 + 1e-9)
-    if len(vectors) > _MAX_PAIRED:
+    if vectors.shape[-2] > _MAX_PAIRED:
         return np.asarray(np.sqrt(squares) + np.sqrt(squares.max()))
-    return np.asarray(np.sqrt(squares + (squares - 2 * vectors @ vectors.T).max(axis=1)))
+    gaps = squares[..., None] - 2 * vectors @ vectors.mT
+    return np.asarray(np.sqrt(squares + gaps.max(axis=-2)))

@@ -118,8 +118,12 @@ def _screen(
     """Label ``rows`` in single precision, with leads that allow for its worst rounding."""
     offsets, norms, d = scores.offsets, scores.norms, single.shape[1]
     error, representable = (d + 8) * _SINGLE, True
+    limits = np.zeros((2, len(scores.tiled)), np.float32)  # least offsets; errors per radius
+    for j in range(len(scores.tiled)):
+        limits[0, j] = np.inf  # so that the padding never wins
     for j in range(len(offsets)):
         representable &= abs(offsets[j]) + norms[j] < _HUGE
+        limits[0, j], limits[1, j] = offsets[j] - error * abs(offsets[j]), error * norms[j]
     batch = np.zeros(scores.tiled.shape[1] * _PITCH, np.float32)
     ranks = np.zeros(4 * _BATCH, np.float32)
     tile = np.zeros(TILE * _BATCH, np.float32)
@@ -131,9 +135,7 @@ def _screen(
             ranks[b + 2 * _BATCH] = 0
         for first in range(0, len(offsets), TILE):
             _multiply(scores.tiled, first, batch, tile)
-            for j in range(first, min(first + TILE, len(offsets))):
-                offset, spread = offsets[j] - error * abs(offsets[j]), error * norms[j]
-                _rank(tile, j, np.float32(offset), np.float32(spread), ranks)
+            _rank(tile, first, _four(limits, 0, first), _four(limits, 1, first), ranks)
         for b in range(len(chosen)):
             i, best = chosen[b], np.uint32(ranks[b + 2 * _BATCH])
             doubt = 2 * error * (abs(offsets[best]) + norms[best] * radii[i]) + _TINY
@@ -173,22 +175,23 @@ def _add_products(total: float, a: Four, b: Four) -> float:
 
 
 @inner
-def _four(slopes: Floats, row: int, column: int) -> Four:
-    entries = slopes[np.uint64(row), np.uint64(column) :]
+def _four(table: Floats, row: int, column: int) -> Four:
+    entries = table[np.uint64(row), np.uint64(column) :]
     return entries[0], entries[1], entries[2], entries[3]
 
 
 @inner
-def _rank(tile: Floats, j: int, offset: np.float32, spread: np.float32, ranks: Floats) -> None:
-    """Enter centre j in ``ranks``: a batch's least scores, second least, labels and radii."""
-    products = tile[j % TILE * _BATCH :]
+def _rank(tile: Floats, j: int, offsets: Four, spreads: Four, ranks: Floats) -> None:
+    """Enter four centres in ``ranks``: a batch's least scores, second least, labels and radii."""
     for b in range(_BATCH):
-        lowest = offset - products[b] - spread * ranks[b + 3 * _BATCH]
         least, second, label = ranks[b], ranks[b + _BATCH], ranks[b + 2 * _BATCH]
-        loser = least if lowest < least else lowest
-        ranks[b] = lowest if lowest < least else least
-        ranks[b + _BATCH] = loser if loser < second else second
-        ranks[b + 2 * _BATCH] = np.float32(j) if lowest < least else label
+        for t in range(TILE):
+            lowest = offsets[t] - tile[b + t * _BATCH] - spreads[t] * ranks[b + 3 * _BATCH]
+            loser = least if lowest < least else lowest
+            label = np.float32(j + t) if lowest < least else label
+            least = lowest if lowest < least else least
+            second = loser if loser < second else second
+        ranks[b], ranks[b + _BATCH], ranks[b + 2 * _BATCH] = least, second, label
 
 
 @inner
