@@ -21,6 +21,12 @@ def decayed_sums(values: Floats, decays: Floats) -> tuple[Floats, Floats]:
     return tuple(lapack.dtbtrs(band, values, uplo="L", trans=t, diag="U")[0] for t in "NT")
 
 
+def laplace_product(values: Floats, decays: Floats) -> Floats:
+    """The product of the kernel between sorted points with a vector of ``values``."""
+    before, after = decayed_sums(values, decays)
+    return before + after - values
+
+
 class AbsoluteError:
     """Weighted ``points`` of shape (n,), in any order, at finite slopes.
 
@@ -65,5 +71,4 @@ class AbsoluteError:
         """c at each of the points, taken in rising order."""
         order = np.argsort(self.points, kind="stable")
         ratios = (self.weights * np.exp(np.minimum(-evaluation.log_z, 700)))[order]
-        before, after = decayed_sums(ratios, np.exp(-evaluation.beta * np.diff(self.points[order])))
-        return before + after - ratios
+        return laplace_product(ratios, np.exp(-evaluation.beta * np.diff(self.points[order])))

@@ -73,7 +73,7 @@ class Corrupter:
         self.monkeypatch.setattr("ratedist.solvers.free.problem._PROOFS", 2)  # for speed
 
     def absolute_error(self):
-        self("solvers.absolute.AbsoluteProblem._proposals", lambda laws: map(self.first, laws))
+        self("solvers.absolute.laplace_weights", self.first)
 
 
 @pytest.fixture(params=[skewed, inflated, one_lost])
@@ -230,7 +230,7 @@ def test_a_density_with_a_known_mixing_law(corrupt):
 
 def test_a_density_under_absolute_error(corrupt):
     corrupt.absolute_error()
-    found = rd.solve(stats.laplace(), "absolute", beta=2, tol=5e-3, unit="nats")
+    found = rd.solve(stats.laplace(), "absolute", beta=2, tol=3e-2, unit="nats")
     assert_honest(found, 1 + math.log(2), 1e-3)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from ratedist.solvers.fixed.kernels import gram_factor, shown_steps
-from ratedist.support.arrays import Floats, Integers
+from ratedist.support.arrays import Booleans, Floats, Integers
 
 FEW_LETTERS = 32  # up to here steps are so cheap that every digit is sought
 _ROUNDING = 4e-15  # of c
@@ -36,7 +36,7 @@ def constrained_newton(
     x, columns = q[letters], kernel.T[letters]  # the kernel's columns in use, each as a row
     for _ in range(3):  # Blahut and Arimoto's step is better for weights of the wrong magnitude
         x = x * (columns @ (p / (x @ columns + base)))
-    z = x @ columns + base
+    z: Floats = x @ columns + base
     best, least, factor, is_fresh = (letters, x), np.inf, None, True
     for step in shown_steps(steps + 1, "Newton", kernel.size):
         excess = (p / z) @ kernel - 1
@@ -63,13 +63,23 @@ def constrained_newton(
             ridge = 0.0 if is_small else max(min(_RIDGE, 1e3 * residual), minor)
             factor = gram_factor(columns * (roots / z), ridge=ridge)
         following = _model_minimum(factor, x, excess[letters])
-        reached = following @ columns + base
-        if (fall := 1 - _least(reached / z)) > 0.9:  # Z keeps a tenth of its size
-            following = x + 0.9 / fall * (following - x)
-            reached = following @ columns + base
-        x, z = following, reached
+        x, z = damped(x, z, following, following @ columns + base)
     background[best[0]] += best[1]
     return background, step
+
+
+def damped(q: Floats, z: Floats, following: Floats, reached: Floats) -> tuple[Floats, Floats]:
+    """The weights and their Z after a step, shortened so that every Z keeps a tenth of its size."""
+    if (fall := 1 - _least(reached / z)) <= 0.9:
+        return following, reached
+    return q + 0.9 / fall * (following - q), z + 0.9 / fall * (reached - z)
+
+
+def peaks_of(values: Floats) -> Booleans:
+    """Which entries are greater than their neighbours; of equal ones, the first."""
+    rises = np.zeros(len(values) + 1, bool)
+    rises[0], rises[1:-1] = True, values[1:] > values[:-1]
+    return rises[:-1] > rises[1:]
 
 
 def _for_light_rows(kernel: Floats, p: Floats, goal: float) -> Floats:
@@ -109,9 +119,7 @@ def _entering(excess: Floats, level: float, used: Integers, *, is_first: bool) -
     """
     is_peak = excess > level
     if len(excess) > FEW_LETTERS:
-        rises = np.zeros(len(excess) + 1, bool)
-        rises[0], rises[1:-1] = True, excess[1:] > excess[:-1]
-        is_candidate = rises[:-1] > rises[1:]
+        is_candidate = peaks_of(excess)
         if is_first:
             is_candidate[used - 1] = is_candidate[(used + 1) % len(excess)] = True
         is_peak &= is_candidate

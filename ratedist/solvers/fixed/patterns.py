@@ -6,8 +6,8 @@ waste time, because every answer is certified on the kernel itself.
 
 import numpy as np
 
+from ratedist.core.absolute import laplace_product
 from ratedist.core.hamming import water_filling
-from ratedist.solvers.fixed.laplace import LaplaceKernel
 from ratedist.support.arrays import Floats
 
 
@@ -22,14 +22,16 @@ def hamming_weights(values: Floats, p: Floats) -> Floats | None:
     return water_filling(np.asarray(np.bincount(nearest, p, len(probe)), float), rest)
 
 
-def as_laplace(values: Floats) -> LaplaceKernel | None:
-    """The kernel in linear form, if it is that of absolute error between sorted points."""
+def laplace_points(values: Floats) -> Floats | None:
+    """Rising points x for which the kernel is exp(−|xᵢ − xⱼ|), if there are any."""
     if len(values) != values.shape[1] or not _is_close(values[0, 1] * values[1, 2], values[0, 2]):
         return None
     if not (values.diagonal(1) < values.diagonal()[1:]).all():
         return None
-    kernel, probe = LaplaceKernel(-np.log(values.diagonal(1) + 1e-300)), _probe(values)
-    return kernel if _is_close(kernel.matvec(probe), values @ probe) else None
+    decays, probe = values.diagonal(1), _probe(values)
+    if not _is_close(laplace_product(probe, decays), values @ probe):
+        return None
+    return np.cumsum(np.append(0.0, -np.log(decays + 1e-30)))
 
 
 def _probe(values: Floats) -> Floats:

@@ -14,8 +14,9 @@ from ratedist.core.matrix import c_of
 from ratedist.solvers.fixed.blahut_arimoto import accelerated
 from ratedist.solvers.fixed.interior import interior_point
 from ratedist.solvers.fixed.kernels import Banded, Dense, as_kernel, gap_of
+from ratedist.solvers.fixed.laplace import laplace_weights
 from ratedist.solvers.fixed.newton import constrained_newton, covering
-from ratedist.solvers.fixed.patterns import as_laplace, hamming_weights
+from ratedist.solvers.fixed.patterns import hamming_weights, laplace_points
 from ratedist.support.arrays import Floats
 
 Method = Callable[[float, int], tuple[Floats, int]]  # from a goal and a number of steps
@@ -59,8 +60,8 @@ def _methods(
         yield lambda *_: (exact, 0), 0
     if tol >= _LOOSE:
         yield partial(accelerated, values, p, start), 300
-    if m > _MANY_LETTERS and (laplace := as_laplace(values)):
-        yield partial(interior_point, laplace, p, _first(values, p)), 80
+    if m > _MANY_LETTERS and (points := laplace_points(values)) is not None:
+        yield partial(laplace_weights, points, 1.0, p), 80
     q = covering(values, p, np.zeros(m) if start is None else start)
     is_large = min(values.shape) > _MOST_IN_USE
     is_rough = is_large and not _is_smooth(values, int(p.argmax()))

@@ -5,6 +5,7 @@ import pytest
 
 from ratedist.solvers.fixed import patterns
 from ratedist.solvers.fixed.kernels import Banded, Dense, as_kernel
+from ratedist.solvers.fixed.laplace import laplace_weights
 from ratedist.solvers.fixed.weights import optimal_weights
 from tests.solvers.matrices import recomputed_gap
 
@@ -55,7 +56,6 @@ def test_letters_that_are_clearly_unused_have_no_weight_at_all(name):
     [
         ("squared", 300, as_kernel),
         ("wide", 2, Dense),
-        ("absolute", 2, patterns.as_laplace),
     ],
 )
 def test_each_form_of_a_kernel_acts_as_the_matrix_does(name, beta, form):
@@ -74,13 +74,31 @@ def test_each_form_of_a_kernel_acts_as_the_matrix_does(name, beta, form):
     np.testing.assert_allclose(found, expected, atol=1e-7 * abs(expected).max())
 
 
+def test_absolute_error_is_seen_in_its_kernel():
+    np.testing.assert_allclose(patterns.laplace_points(kernel_of("absolute", 2)), 2 * (X + 5))
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_absolute_error_is_solved_to_rounding_in_few_steps(seed):
+    rng = np.random.default_rng(seed)
+    noise = rng.normal(size=rng.integers(2, 600))
+    clusters = rng.integers(0, 5, len(noise)) + noise * 10 ** rng.uniform(-14, -1)
+    x = np.unique([noise, clusters, np.exp(5 * noise), 1e9 + noise][seed % 4])
+    p = rng.dirichlet(np.full(len(x), rng.choice([0.02, 1, 100]))) + 1e-200
+    beta = np.exp(rng.uniform(-2, rng.choice([3, 25]))) / x.std()
+    with np.errstate(all="ignore"):
+        q, steps = laplace_weights(x, beta, p, 1e-9, 100)
+    assert recomputed_gap(p, abs(x - x[:, None]), beta, q / q.sum()) < 1e-11
+    assert steps < 30
+
+
 def test_structure_is_not_seen_where_there_is_none():
     values = kernel_of("hamming", 2)
     p = np.linspace(1, 3, 300) / 600
     assert recomputed_gap(p, MATRICES["hamming"], 2, patterns.hamming_weights(values, p)) < 1e-13
     values[200, 100] *= 1.001
     assert patterns.hamming_weights(values, p) is None
-    assert patterns.as_laplace(values) is None
+    assert patterns.laplace_points(values) is None
     assert not isinstance(as_kernel(values), Banded)
 
 
