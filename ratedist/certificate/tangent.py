@@ -33,7 +33,7 @@ def certify_channels(
     # At β = ∞, any slope s gives R(D_min) ≥ R(D) ≥ min (R + sD) − sD.
     slopes = np.where(np.isinf(betas), [law.slope for law in laws], betas)
     gaps = _gaps(program, laws, joints, slopes, densities).tolist()
-    codes, end = [], least + distortion_tolerance(program)
+    codes, end = [], least + distortion_tolerance(program, least)
     for point, gap, is_kept in zip(points, gaps, keeps_limits(program, joints), strict=True):
         slope = point.beta if point.beta < math.inf else 0.0
         if is_kept and (point.beta < math.inf or point.distortion <= end):
@@ -53,9 +53,9 @@ def keeps_limits(program: ChannelProgram, joint: Floats) -> Booleans:
     return np.asarray(is_law & (program.rooms >= 0).all() & (excesses.max(axis=-1) <= TOLERANCE))
 
 
-def distortion_tolerance(program: ChannelProgram) -> float:
-    """The distance within which two values of D count as one."""
-    return TOLERANCE * (program.scale + abs(program.least_distortion))
+def distortion_tolerance(program: ChannelProgram, D: float) -> float:
+    """The distance within which two values near ``D`` count as one."""
+    return TOLERANCE * (program.scale + max(abs(program.least_distortion), abs(D)))
 
 
 def least_distortion(program: ChannelProgram, law: ChannelLaw) -> float:

@@ -16,6 +16,7 @@ import numpy as np
 
 from ratedist.core.evaluation import Law, OperatingPoint
 from ratedist.core.tilted import centred
+from ratedist.geometry.remainders import quiet, shannon
 from ratedist.support.arrays import Floats
 
 _ROUNDING = 1e-14
@@ -131,9 +132,11 @@ class ChannelProgram:
         if self.kl is None:
             return slack, scaled
         reference, output = np.asarray(self.kl.reference), joint.sum(axis=-2, keepdims=True)
-        ratios = reference / np.where(reference > 0, output, 1.0)
-        slack = np.concatenate([slack, self.kl.bound - _log(ratios) @ reference], axis=-1)
-        tangent = (np.zeros_like(joint) - ratios)[..., None, :, :]
+        # A tight limit has a huge multiplier, so KL is taken in the form that does not cancel.
+        terms = quiet(shannon)(reference, output, reference - output)
+        slack = np.concatenate([slack, self.kl.bound - terms.sum(axis=-1)], axis=-1)
+        rises = np.divide(output - reference, output, out=np.ones_like(output), where=reference > 0)
+        tangent = (np.zeros_like(joint) + rises)[..., None, :, :]
         return slack, np.concatenate([scaled, tangent], axis=-3)
 
     def tilts(self, law: ChannelLaw) -> Floats:

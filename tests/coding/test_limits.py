@@ -193,3 +193,34 @@ def test_points_reach_the_part_of_a_curve_that_is_nearly_vertical():
 def test_a_curve_with_too_few_iterations_is_reported():
     with pytest.warns(rd.ConvergenceWarning):
         assert "stopped" in rd.curve(P, SQUARED, perception=("tv", 0), max_iter=2).statuses
+
+
+@pytest.mark.parametrize("limit", [1e-9, 1e-7, 1e-4])
+@pytest.mark.parametrize("p", [0.1, 0.3, 0.45])
+def test_the_least_distortion_under_a_tight_limit_on_kl_is_proven(p, limit):
+    # Both letters prefer the output 0, so as few ones are kept as the limit allows.
+    d, law = [[0, 1], [0.2, 0.6]], [1 - p, p]
+    q = optimize.brentq(lambda q: stats.entropy(law, [1 - q, q]) - limit, p / 2, p, xtol=1e-15)
+    joint = np.array([[1 - p, 0], [p - q, q]])
+    code = rd.solve(law, d, beta=math.inf, perception=("kl", limit), unit="nats")
+    assert code.status == "optimal"
+    assert code.distortion == pytest.approx(np.vdot(joint, d), abs=1e-10)
+    assert code.rate == pytest.approx(
+        stats.entropy(joint.ravel(), np.outer(law, [1 - q, q]).ravel())
+    )
+
+
+def test_a_limit_may_force_far_more_distortion_than_the_source_has_at_rate_zero():
+    # Only the rare letter minds the output 0, but the output must keep nearly the source's law.
+    d = [[1, 0, 1], [0, 0, 1], [0, 1, 1]]
+    code = rd.solve([0.6, 0.4 - 1e-10, 1e-10], d, beta=math.inf, perception=("tv", 0.01))
+    assert code.status == "optimal"
+    assert code.distortion == pytest.approx(0.6 - 0.41, abs=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_curve_under_a_tight_limit_on_kl_is_proven_to_its_end(seed):
+    rng = np.random.default_rng(seed)
+    p, d = rng.dirichlet(np.ones(7)), rng.random((7, 7))
+    curve = rd.curve(p, d, perception=("kl", 1e-7), n_points=3, tol=3e-9, unit="nats")
+    assert set(curve.statuses) == {"optimal"}

@@ -46,9 +46,10 @@ class ChannelProblem(Problem):
             )
         self._nearest = law
         excess = float(program.mean_excess(program.joint(law.rows)))
-        if excess > distortion_tolerance(program):
+        if excess > distortion_tolerance(program, self.least_distortion):
             self.least_distortion += excess
             self._proven_least = least_distortion(program, law)
+        self._near = distortion_tolerance(program, self._proven_least)
 
     def solve(self, beta: float, start: Code | None = None, *, prove: bool = True) -> Code:
         return next(self.sweep([beta]))
@@ -74,7 +75,7 @@ class ChannelProblem(Problem):
 
     def at_distortion(self, D: float) -> Code | None:
         """The code of least rate within ``D``; None if that is out of reach."""
-        near = distortion_tolerance(self.program)
+        near = self._near
         if self._first.distortion - near / 10 <= D:
             return self._first
         if self.least_distortion + near / 10 < D:
@@ -178,8 +179,13 @@ class ChannelProblem(Problem):
             ((law, n_iter),) = self._minimise(held, [0.0])
             yield replace(law, multipliers=law.multipliers[1:], slope=math.inf), n_iter
         # Where the limits leave no room around this end, it is approached by steeper slopes.
-        for power in range(2, 8):
-            yield from self._minimise(given, [self.typical_beta * 10**power])
+        # A gap's rounding grows with the slope, and what is left of D falls as its square at least.
+        slope = 10 / max(given.scale, self.least_distortion - given.least_distortion)
+        for _ in range(9):
+            ((law, n_iter),) = self._minimise(given, [slope])
+            yield law, n_iter
+            D = given.least_distortion + given.mean_excess(given.joint(law.rows))
+            slope *= np.clip(1.5 * (D - self._proven_least) / self._near, 2, 100) ** 0.5
 
     def _least_distortion_law(self, program: ChannelProgram) -> ChannelLaw | None:
         """The solution of the program without its rate, or None if it is infeasible."""
