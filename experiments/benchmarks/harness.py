@@ -62,7 +62,7 @@ def method_rows(
     """Methods of two fitted estimators, each with what turns the peer's answer into our terms."""
     for method, convert in methods.items():
         (our_time, answer), (peer_time, theirs) = (
-            best_of(partial(getattr(model, method), X), repeats=20, budget=0.2)
+            best_of(partial(getattr(model, method), X), repeats=20, budget=2)
             for model in (ours, peer)
         )
         agreeing = float(np.isclose(answer, convert(theirs), rtol=1e-6, atol=1e-9).mean())

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative
 from ratedist.bottlenecks.partitions import MAX_MERGED_ROWS, labels_after, merges
 from ratedist.bottlenecks.table import JointTable
 from ratedist.core.entropy import entropy_terms
-from ratedist.learning.estimator import checked_data, checked_size
+from ratedist.learning.estimator import all_or_nothing, checked_data, checked_size
 from ratedist.support.arrays import Integers
 from ratedist.support.progress import track
 from ratedist.support.units import nats_per
@@ -48,6 +48,7 @@ class AgglomerativeBottleneck(ClusterMixin, BaseEstimator):  # type: ignore[misc
         self.n_clusters = n_clusters
         self.unit = unit
 
+    @all_or_nothing
     def fit(self, X: Any, y: object = None) -> Self:
         """Build the tree for a joint table of counts or probabilities, dense or sparse."""
         nats = nats_per(self.unit)

@@ -15,6 +15,7 @@ from ratedist.bottlenecks.partitions import labels_after, merges
 from ratedist.bottlenecks.sweeps import Rows, with_terms
 from ratedist.core.entropy import entropy, mutual_information
 from ratedist.learning.estimator import (
+    all_or_nothing,
     best_of,
     checked_data,
     checked_size,
@@ -99,6 +100,7 @@ class SequentialBottleneck(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.unit = unit
 
+    @all_or_nothing
     def fit(self, X: Any, y: object = None) -> Self:
         """Cluster the rows of a table of counts or probabilities, dense or sparse."""
         nats = nats_per(self.unit)

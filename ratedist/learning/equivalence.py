@@ -30,7 +30,7 @@ def components(mixture: BregmanMixture | MixingLaw) -> tuple[Family, Floats, Flo
     if isinstance(mixture, BregmanMixture):
         check_is_fitted(mixture)
         family = mixture.family_
-        if mixture.covariance_type == "tied":
+        if mixture.covariance_type_ == "tied":
             precision = np.linalg.inv(mixture.covariances_)
             family = Tilted(Mahalanobis((precision + precision.T) / 2), 0.5)
         return family, mixture.weights_, mixture.means_
@@ -76,9 +76,9 @@ def mixture_to_code(
     """
     family, weights, means = components(mixture)
     source = as_data(data, mixture)
-    if isinstance(mixture, BregmanMixture) and mixture.covariance_type not in ("common", "tied"):
+    if isinstance(mixture, BregmanMixture) and mixture.covariance_type_ not in ("common", "tied"):
         raise ValueError(
-            f"with covariance_type={mixture.covariance_type!r} each component has its own "
+            f"with covariance_type={mixture.covariance_type_!r} each component has its own "
             "divergence, so there is no code: fit 'tied' or 'common'"
         )
     if has_own_slopes(mixture):

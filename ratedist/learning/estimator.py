@@ -4,7 +4,7 @@ import functools
 import math
 import warnings
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
@@ -22,6 +22,7 @@ from ratedist.support.progress import track
 _MAX_STARTS = 10**5
 
 Fit = TypeVar("Fit")
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class ConvergenceWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarning):  # type: ignore[misc]
@@ -31,6 +32,21 @@ class ConvergenceWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarnin
 def warn(message: str, stacklevel: int = 3) -> None:
     """Issue the warning at the line that called the estimator's method."""
     warnings.warn(message, ConvergenceWarning, stacklevel=stacklevel)
+
+
+def all_or_nothing(fit: Method) -> Method:
+    """Let a ``fit`` that fails, or is interrupted, leave its estimator as it was."""
+
+    @functools.wraps(fit)
+    def guarded(estimator: Any, *args: Any, **kwargs: Any) -> Any:
+        before = dict(vars(estimator))
+        try:
+            return fit(estimator, *args, **kwargs)
+        except BaseException:
+            estimator.__dict__ = before
+            raise
+
+    return cast("Method", guarded)
 
 
 def checked_data(
@@ -56,10 +72,8 @@ def checked_data(
     if np.ma.is_masked(X):
         raise ValueError("X has masked entries; remove or fill them")
     require_same_order(X=X, **per_row)
-    if reset:  # a fit that fails must not leave a model that is part old and part new
-        vars(estimator).pop("n_iter_", None)
-    else:
-        check_is_fitted(estimator, "n_iter_")
+    if not reset:
+        check_is_fitted(estimator)
     table = validate_data(
         estimator,
         X,

@@ -20,6 +20,7 @@ from ratedist.geometry import registry
 from ratedist.geometry.divergence import Divergence
 from ratedist.geometry.quadratic import Squared
 from ratedist.learning.estimator import (
+    all_or_nothing,
     best_of,
     checked_data,
     checked_size,
@@ -130,6 +131,7 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         self.n_jobs = n_jobs
         self.zero_floor = zero_floor
 
+    @all_or_nothing
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Cluster the rows of ``X``, dense or sparse. A weight acts as repeated rows do."""
         X = self._checked(X, sample_weight, reset=True)
@@ -161,12 +163,13 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
             warn(f"only {found} distinct clusters exist in X, fewer than n_clusters={k}")
         return self
 
+    @all_or_nothing
     def partial_fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the first batch; after that, keep each centre the mean of all that it was given.
 
         ``labels_`` and ``inertia_`` are those of the latest batch.
         """
-        if not hasattr(self, "n_iter_"):
+        if not hasattr(self, "cluster_centers_"):
             return self.fit(X, sample_weight=sample_weight)
         X = self._checked(X, sample_weight)
         weights, reading = checked_weights(sample_weight, X.shape[0]), self._read(X)

@@ -22,6 +22,7 @@ from ratedist.geometry.family import Family, Observations
 from ratedist.geometry.remainders import times
 from ratedist.geometry.tilted import Tilted
 from ratedist.learning.estimator import (
+    all_or_nothing,
     checked_data,
     checked_size,
     checked_weights,
@@ -167,6 +168,7 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.covariance_type_, self._draws = "common", generator(None)
         return self
 
+    @all_or_nothing
     def fit(
         self,
         X: Any,
@@ -277,7 +279,7 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
 
         Rows have the training data's mean total, exposure, trials or variance.
         """
-        check_is_fitted(self, "n_iter_")
+        check_is_fitted(self)
         rng = self._draws if self.random_state is None else generator(self.random_state)
         count, (k, d) = as_count(n_samples, "n_samples"), self.means_.shape
         limit_size((count, d), "the sample", "draw fewer n_samples at a time")

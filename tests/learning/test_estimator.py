@@ -53,9 +53,19 @@ def test_parameters_set_after_the_fit_change_no_answer(estimator):
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
-def test_a_fit_that_fails_leaves_no_mixed_model(estimator):
-    model = clone(estimator).fit(X)
+def test_a_fit_that_fails_changes_nothing(estimator):
+    model = clone(estimator)
     with pytest.raises(ValueError, match="more than n_samples"):
         model.fit(X[:1, :2])
     with pytest.raises(NotFittedError):
         model.predict(X[:, :2])
+    before = answers(model.fit(X))
+    with pytest.raises(ValueError, match="more than n_samples"):
+        model.fit(X[:1, :2])
+    np.testing.assert_equal(answers(model), before)
+
+
+def test_the_code_of_a_mixture_is_that_of_its_fit():
+    model = rd.BregmanMixture(2, covariance_type="tied").fit(X)
+    before = rd.mixture_to_code(model, X).objective
+    assert rd.mixture_to_code(model.set_params(covariance_type="full"), X).objective == before
