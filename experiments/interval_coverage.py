@@ -8,6 +8,7 @@ for a Poisson count, and Clopper and Pearson's for a binomial.
 """
 
 import argparse
+from functools import partial
 
 import numpy as np
 from scipy import stats
@@ -17,8 +18,9 @@ import ratedist as rd
 TAILS = np.array([[0.05], [0.95]])
 
 
-def gaussian(means, rng):
+def gaussian(means, rng, n_precise=0):
     variance = rng.uniform(0.5, 1.5, len(means))
+    variance[:n_precise] *= 1e-4
     x = rng.normal(means, variance**0.5)
     return rd.npmle(x, "gaussian", variance=variance), stats.norm(x, variance**0.5).ppf(TAILS)
 
@@ -43,6 +45,10 @@ def gamma(means, rng):
 CASES = {
     "Gaussian; normal prior": (gaussian, lambda rng, n: rng.normal(0, 1, n)),
     "Gaussian; normal prior, 10 times as wide": (gaussian, lambda rng, n: rng.normal(0, 10, n)),
+    "Gaussian, five errors 100 times smaller; normal prior": (
+        partial(gaussian, n_precise=5),
+        lambda rng, n: rng.normal(0, 1, n),
+    ),
     "Gaussian; Laplace prior": (gaussian, lambda rng, n: rng.laplace(0, 1, n)),
     "Gaussian; 90% zeros": (gaussian, lambda rng, n: rng.normal(0, 3, n) * (rng.random(n) < 0.1)),
     "Gaussian; two points": (gaussian, lambda rng, n: rng.choice([-2.0, 2.0], n)),

@@ -3,14 +3,15 @@
 The NPMLE's own posterior covers too little, as it sits on a few atoms. So the prior is a law
 convolved with N(0, c²), on the scale t(μ) = ∫√φ″ on which the family's noise is even. The law is
 refitted for each c, and c is the largest that loses no more log-likelihood than the true prior is
-expected to: half the NPMLE's 2k − 1 parameters, and at least 1.92. All is computed on a grid.
+expected to: half the NPMLE's 2k − 1 parameters, and at least 1.92, with more for observations that
+are precise enough to hold an atom alone. All is computed on a grid.
 """
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import spatial, special
 
 from ratedist.core.points import row_blocks
 from ratedist.geometry.family import Family
@@ -77,10 +78,12 @@ def intervals(family: Family, x: Floats, slopes: Floats, counts: Floats, level: 
     # For the prior, one observation stands for all that are nearly the same.
     sizes = np.rint(10 * np.log(precisions))
     keys = (np.rint(16 * t * np.exp(sizes / 20)) + 1j * sizes)[counts[used] > 0]
+    places = np.column_stack([t, precisions**-0.5])[counts[used] > 0]
     used, rows = used[counts[used] > 0], np.column_stack([x, slopes])
     _, firsts, bins = np.unique(keys, return_index=True, return_inverse=True)
     totals = np.bincount(bins, counts[used]).astype(float)
-    prior = _smoothest(likelihoods(rows[used[firsts]]), totals, nodes)
+    windfall = _windfall(places[firsts], totals)
+    prior = _smoothest(likelihoods(rows[used[firsts]]), totals, nodes, windfall)
 
     # Mass is spread evenly over a node's cell, but that of an end node, such as 0, stays on it.
     middles = (nodes[1:] + nodes[:-1]) / 2
@@ -116,7 +119,20 @@ def _grid(t: Floats, errors: Floats, low: float, high: float) -> Floats:
     return np.asarray(nodes)
 
 
-def _smoothest(likelihoods: Floats, counts: Floats, nodes: Floats) -> Floats:
+def _windfall(places: Floats, counts: Floats) -> float:
+    """What the NPMLE gains, whatever the prior, from atoms placed on lone precise observations.
+
+    A row of ``places`` is (t, standard error). The others locate an atom at t to within h, the
+    least hypotenuse of their distance and error. An error σ far below h gains about log(h/2σ)
+    more than the atom's parameters account for.
+    """
+    errors = places[:, 1]
+    h = spatial.KDTree(places).query(places * [1, 0], k=[2])[0][:, 0]
+    typical = np.quantile(errors, 0.5, weights=counts, method="inverted_cdf")
+    return float(np.log(np.clip(np.minimum(h, typical) / errors / 2, 1, None))[counts < 1.5].sum())
+
+
+def _smoothest(likelihoods: Floats, counts: Floats, nodes: Floats, windfall: float) -> Floats:
     """The prior's mass in each node's cell."""
     total, edges = counts.sum(), np.r_[-np.inf, (nodes[1:] + nodes[:-1]) / 2, np.inf]
 
@@ -134,7 +150,7 @@ def _smoothest(likelihoods: Floats, counts: Floats, nodes: Floats) -> Floats:
     while high > 1.05 * low:
         c = (low * high) ** 0.5
         smoother, log_likelihood = fitted(c)
-        if best - log_likelihood <= max(1.92, n_atoms - 0.5):
+        if best - log_likelihood <= max(1.92, n_atoms - 0.5) + windfall:
             low, prior = c, smoother
         else:
             high = c

@@ -264,6 +264,20 @@ def test_intervals_cover_in_the_other_families(family):
     assert np.mean((low <= means) & (means <= high)) >= 0.86
 
 
+@pytest.mark.parametrize("precise", [[1e-4], [1e-2] * 5])
+def test_a_few_precise_observations_do_not_shorten_the_others_intervals(precise):
+    errors = np.r_[precise, np.ones(300)]
+    x = np.concatenate(
+        [
+            stats.norm.ppf((np.arange(n) + 0.5) / n) * s
+            for n, s in [(len(precise), 1), (300, 2**0.5)]
+        ]
+    )
+    low, high = rd.npmle(x, "gaussian", variance=errors**2).interval(0.9)
+    # Under the true prior N(0, 1), each posterior has the variance 1/2.
+    assert np.median(high - low) > 0.95 * np.ptp(stats.norm(0, 0.5**0.5).interval(0.9))
+
+
 def test_intervals_cover_each_share_of_a_multinomial():
     rng = np.random.default_rng(0)
     shares = rng.dirichlet([2, 3, 4], 300)
