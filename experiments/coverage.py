@@ -17,6 +17,7 @@ CASES = {
     "normal, squared error": (stats.norm(), "squared", [1, 8]),
     "uniform, squared error": (stats.uniform(), "squared", [10, 80]),
     "gamma(3), Itakura–Saito": (stats.gamma(3), "itakura-saito", [6, 40]),
+    "exponential, squared error": (stats.expon(), "squared", [0.05, 2]),
 }
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri, stdtrit
+from scipy.special import stdtrit
 
 from ratedist.coding.curve import as_slopes
 from ratedist.coding.held_out import mean_and_error
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
 _N_SLOPES = 12
 _FEWEST_ROWS, _FEWEST_TEST_ROWS, _MOST_COLUMNS = 40, 10, 2048
 _FITTED_ROWS, _TEST_ROWS = 25_000, 100_000  # at most; more would narrow the limits very little
+_SPREAD_ROWS = 250  # fewer test rows often miss a long tail, so fitted rows help to show the spread
 _BLOCK = 2**14  # rows that are copied at a time
 
 
@@ -97,7 +99,7 @@ class PopulationCurve(Report):
         targets = as_floats(D, "D")
         refuse(targets < 0, targets, "D", "a distortion cannot be negative")
         lines = self.lower - targets[..., None] * self.betas / nats_per(self.unit)
-        z = ndtri((1 + self.confidence) / 2)
+        z = stdtrit(self.n_test - 1, (1 + self.confidence) / 2)
         corners = self.distortions + z * self.distortion_errors, self.rates + z * self.rate_errors
         low, high = lines.max(axis=-1, initial=0.0), _lower_hull(*corners, targets)
         return (float(low), float(high)) if targets.ndim == 0 else (low, high)
@@ -186,9 +188,13 @@ def estimate_curve(
     refuse(np.isinf(asked), asked, "betas", "a population's curve needs finite slopes")
     slopes, index = np.unique(np.append(asked, 0.0), return_inverse=True)
 
+    n = len(tested)
+    spare = np.vstack([validation, training])[: max(_SPREAD_ROWS - n, 0)]
+
     def tested_on(law: Law, beta: float) -> Costs:
-        parts = (mapped(test_rows[tested[block]]) for block in blocks(len(tested), _BLOCK))
-        return Costs.joined(costs_of(law, beta, plain, part) for part in parts)
+        parts = (mapped(test_rows[tested[block]]) for block in blocks(n, _BLOCK))
+        nonempty = filter(len, itertools.chain(parts, [spare]))
+        return Costs.joined(costs_of(law, beta, plain, part) for part in nonempty)
 
     with one_blas_thread():
         data = WeightedPoints.uniform(np.vstack([training, validation]), plain)
@@ -201,11 +207,11 @@ def estimate_curve(
         views = list(views_of(training, unseen, independent, plain))
         lower = np.append(0.0, lower_limits(views, slopes[1:].tolist(), tail))
     objectives = [each.objectives(beta) for each, beta in zip(costs, slopes, strict=True)]
-    upper = np.array([_upper_limit(values, tail) for values in objectives])
+    upper = np.array([_upper_limit(values, n, tail) for values in objectives])
     index = index[:-1]  # of the slopes that were asked for
 
     def means_and_errors(samples: Iterable[Floats]) -> Floats:
-        return np.array([mean_and_error(values) for values in samples])[index].T
+        return np.array([_mean_and_error(values, n) for values in samples])[index].T
 
     rates, rate_errors = means_and_errors(each.rates for each in costs) / nats
     distortions, distortion_errors = means_and_errors(each.distortions for each in costs)
@@ -223,7 +229,7 @@ def estimate_curve(
         laws=tuple(_named(laws[i]) for i in index),
         confidence=confidence,
         n_samples=len(rows),
-        n_test=len(tested),
+        n_test=n,
         dimension=rows.shape[1],
         distortion_name=divergence.name,
         unit=unit,
@@ -305,13 +311,19 @@ def _default_slopes(rows: Floats, divergence: Divergence) -> Floats:
     return np.append(0.0, np.interp(goal * np.linspace(0, 1, _N_SLOPES + 1)[1:] ** 2, rates, grid))
 
 
-def _upper_limit(values: Floats, tail: float) -> float:
+def _mean_and_error(values: Floats, n: int) -> tuple[float, float]:
+    """Of the first ``n`` values, which are the test rows'. The others can only raise the error."""
+    mean, error = mean_and_error(values[:n])
+    return mean, max(error, mean_and_error(values)[1] * math.sqrt(len(values) / n))
+
+
+def _upper_limit(values: Floats, n: int, tail: float) -> float:
     """Student's limit on a mean, raised by the Cornish–Fisher term for a long right tail."""
-    mean, error = mean_and_error(values)
+    mean, error = _mean_and_error(values, n)
     if not 0 < error < math.inf:
         return mean
-    n, t = len(values), -stdtrit(len(values) - 1, tail)
-    skew = max(float(np.mean(((values - mean) / values.std()) ** 3)), 0.0)
+    t = -stdtrit(n - 1, tail)
+    skew = max(float(np.mean(((values - values.mean()) / values.std()) ** 3)), 0.0)
     return float(mean + error * (t + skew * (2 * t * t + 1) / (6 * math.sqrt(n))))
 
 

@@ -49,6 +49,14 @@ def test_in_two_dimensions_the_limits_are_close():
     assert curve.upper - curve.lower < 0.1
 
 
+@pytest.mark.parametrize("law", [stats.expon(), stats.bernoulli(0.1)])
+def test_the_upper_limit_holds_for_few_skewed_samples(law):
+    beta = 0.02  # so gentle that one atom is as good as any law, and the least R + βD is β·variance
+    draws = law.rvs((60, 40), random_state=0)
+    upper = [rd.estimate_curve(x, "squared", betas=[beta], unit="nats").upper for x in draws]
+    assert np.mean(np.array(upper) >= beta * law.var()) >= 0.9
+
+
 def test_mahalanobis_is_squared_error_on_other_axes():
     rows = np.random.default_rng(2).normal(size=(3000, 2)) * [100, 0.01]
     curve = rd.estimate_curve(rows, rd.Mahalanobis(np.diag([1e-4, 4e4])), betas=[1], unit="nats")
