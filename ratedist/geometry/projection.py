@@ -91,6 +91,10 @@ class _Dual:
             self.slopes = np.where(np.isinf(ends), ends, at_ends)
         self.z = np.clip(y, region.low, region.high)
         self.y = y
+        # An error counts against the size of its row's terms. These may all tend to 0, so there is
+        # a floor: a share of y in the constrained columns, or of the limits if y is far out.
+        reach = np.abs(y[region.rows.any(axis=0)]).max(initial=0)
+        self.floor = 1e-3 * min(reach, np.abs(region.limits).max(initial=0) or np.inf)
 
     @quiet
     def solve(self) -> Floats:
@@ -137,7 +141,7 @@ class _Dual:
         """How far each constraint is from optimality, relative to the size of its terms."""
         excess = self._excess(self.z)
         tight = self.region.equal | (self.multipliers > 0)
-        terms = np.abs(self.z) + 1e-3 * np.abs(self.y).max()
+        terms = np.abs(self.z) + self.floor
         size = np.abs(self.region.rows) @ terms + np.abs(self.region.limits) + 1e-300
         return np.asarray(np.where(tight, np.abs(excess), excess) / size)
 

@@ -40,6 +40,15 @@ def test_closed_forms():
     assert_allclose(far - 1e9, [-0.5, 0.5], atol=1e-6)
 
 
+@pytest.mark.parametrize("size", [1e15, 1e30, 1e100])
+def test_a_far_point_lands_on_the_set(size):
+    squared, shannon = rd.divergence("squared"), rd.divergence("i-divergence")
+    assert_allclose(shannon.project(size * Y, rd.Simplex()), Y, rtol=1e-11)
+    assert_allclose(squared.project([size, 1, 3], rd.Affine([0, 1, -1], 0)), [size, 2, 2])
+    with pytest.raises(ValueError, match="no point in common"):
+        squared.project(size * Y, [rd.Simplex(), rd.Box(high=0.1)])
+
+
 def test_given_margins_give_iterative_proportional_fitting():
     table = np.random.default_rng(0).random((4, 5))
     rows = rd.Affine(np.repeat(np.eye(4), 5, axis=1), np.full(4, 1 / 4))
