@@ -89,7 +89,10 @@ def reverse_waterfilling(
     >>> round(rd.closed_forms.reverse_waterfilling(0.5, [4, 1]), 4)
     3.0
     """
-    checked = as_weights(variances, "variances")
+    given = as_floats(variances, "variances")
+    # The zero eigenvalues of a singular covariance are often computed as a little below 0.
+    is_rounding = (given < 0) & (given > -1e-13 * given.max(initial=0))
+    checked = as_weights(np.where(is_rounding, 0.0, given), "variances")
     return _evaluate(_water_filling(checked, np.ones(len(checked))), D, unit)
 
 

@@ -61,3 +61,9 @@ def test_a_band_limited_process_and_a_tabulated_spectrum():
     assert closed_forms.gaussian_process(0.25, [4, 1]) == pytest.approx(1.5)
     with pytest.raises(ValueError, match="negative"):
         closed_forms.gaussian_process(0.1, np.cos)
+
+
+def test_the_computed_eigenvalues_of_a_singular_covariance():
+    assert closed_forms.reverse_waterfilling(0.75, [-5e-16, 0, 3]) == pytest.approx(1)
+    with pytest.raises(ValueError, match="negative"):
+        closed_forms.reverse_waterfilling(0.75, [-1e-3, 3])

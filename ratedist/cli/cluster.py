@@ -8,6 +8,7 @@ import ratedist as rd
 from ratedist.cli.inputs import Input, Points, column_options, input_options
 from ratedist.cli.options import COUNT, DIVERGENCES, distortion_named, given, restart_options
 from ratedist.cli.outputs import Output, output_options
+from ratedist.cli.printing import tell
 
 
 @click.command(short_help="Bregman k-means on the rows of a table.")
@@ -52,6 +53,10 @@ def cluster(
     with points.locating():
         model = rd.BregmanKMeans(divergence=measure, **given(options))
         model.fit(source.rows, sample_weight=counts)
+    zeros = (source.rows == 0).sum(axis=0)
+    for name, count, floor in zip(points.names, zeros, model.zero_floor_, strict=True):
+        if count and floor:
+            tell("note", f"{measure.name} is infinite at 0, so in {name!r} 0 is read as {floor:g}")
     centres = {"cluster": range(model.n_clusters), "size": model.cluster_weights_}
     fitted = ("cluster_centers_", "cluster_weights_", "labels_", "inertia_", "n_iter_")
     output.deliver(

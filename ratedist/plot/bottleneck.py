@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from itertools import compress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from ratedist.bottlenecks.baseline import ShuffleBaseline
 from ratedist.bottlenecks.curve import BottleneckCurve
 from ratedist.bottlenecks.solution import BottleneckSolution
 from ratedist.plot.names import atoms_name
@@ -29,9 +30,6 @@ from ratedist.plot.style import (
 )
 from ratedist.support.arrays import Floats
 from ratedist.support.units import nats_per
-
-if TYPE_CHECKING:
-    from ratedist.bottlenecks.baseline import ShuffleBaseline
 
 _MAX_LABELS = 30
 _MAX_NAMED_ROWS = 12
@@ -82,6 +80,7 @@ def information_plane(
     if transitions and len(curve.transitions):
         _mark_transitions(ax, curve, style["color"])
     if baseline is not None:
+        require(baseline, "baseline", ShuffleBaseline)
         _draw_baseline(ax, baseline, nats_per(baseline.unit) / nats_per(curve.unit))
     if bounds:
         top, right = np.array([curve.table.information, curve.table.entropy]) / nats_per(curve.unit)

@@ -94,6 +94,11 @@ def test_cluster(run):
     assert [int(row["cluster"]) for row in rows] == fit["labels_"]
 
 
+def test_cluster_says_what_a_zero_stands_for(run):
+    done = run("cluster in.csv -k 2 -d itakura-saito", "power\n4\n0\n5\n3\n")
+    assert "in 'power' 0 is read as 0.004" in done.err
+
+
 def test_mixture_of_distant_groups(run):
     fit = run("mixture in.csv -k 2 --json", TWO_GROUPS)
     means = [1, 1, 1, 101, 101]
