@@ -185,7 +185,7 @@ class ChannelProblem(Problem):
             ((law, n_iter),) = self._minimise(given, [slope])
             yield law, n_iter
             D = given.least_distortion + given.mean_excess(given.joint(law.rows))
-            slope *= np.clip(1.5 * (D - self._proven_least) / self._near, 2, 100) ** 0.5
+            slope *= math.sqrt(np.clip(1.5 * (D - self._proven_least) / self._near, 2, 100))
 
     def _least_distortion_law(self, program: ChannelProgram) -> ChannelLaw | None:
         """The solution of the program without its rate, or None if it is infeasible."""
