@@ -132,7 +132,7 @@ CASES = [
     case("shannon_bregman_bound", source=MANY, divergence=MAHALANOBIS, D=1),
     case("information_loss", source=X, divergence=MAHALANOBIS, channel=CHANNEL,
          reproduction=X.set_axis(OUTPUTS)),
-    case("estimate_curve", samples=MANY, distortion="squared", betas=[1], test=MANY),
+    case("estimate_curve", samples=MANY, distortion="squared", betas=[1], test=MANY + 0.01),
     case("estimate_curve", samples=MANY, distortion=MAHALANOBIS, betas=[1]),
     *(case(name, counts=COUNTS, weights=P, **given)
       for name in ("judge_channel", "fit_channel")

@@ -275,9 +275,21 @@ def _split(
     elif test.shape[1] == rows.shape[1]:
         tested = rng.permutation(len(test))
         is_held = 20 * order // n % 5 == 2  # whole runs, since neighbouring rows may be dependent
+        _refuse_seen(rows[order[:_FITTED_ROWS]], test[tested[:100]])
     else:
         raise ValueError(f"test has {test.shape[1]} columns, but samples has {rows.shape[1]}")
     return order[~is_held][:_FITTED_ROWS], order[is_held][: _FITTED_ROWS // 4], tested
+
+
+def _refuse_seen(rows: Floats, test: Floats) -> None:
+    """If the samples never repeat, new draws hardly ever match one. Those that do were copied."""
+    seen = {hash(row.astype(float).tobytes()) for row in rows}
+    copied = [hash(row.astype(float).tobytes()) in seen for row in test]
+    if len(seen) == len(rows) and np.mean(copied) > 0.5:
+        raise ValueError(
+            "most rows of test are also in samples, so the upper limit would be too low: take "
+            "them out of samples, or give no test rows"
+        )
 
 
 def _as_squared_error(

@@ -39,8 +39,9 @@ def test_verify_encloses_a_saved_point_and_fails_an_unconverged_one(run):
 
 
 def test_the_test_files_columns_are_found_by_name(run):
-    rows = np.random.default_rng(0).normal([0, 50], size=(60, 2))
-    for name, order in ("in", [0, 1]), ("same", [0, 1]), ("swapped", [1, 0]):
+    samples, rows = np.random.default_rng(0).normal([0, 50], size=(2, 60, 2))
+    np.savetxt("in.csv", samples, header="x y")
+    for name, order in ("same", [0, 1]), ("swapped", [1, 0]):
         np.savetxt(f"{name}.csv", rows[:, order], header=" ".join("xy"[j] for j in order))
     line = "curve in.csv --population --betas 1 --json --test"
     assert run(f"{line} swapped.csv")["upper"] == run(f"{line} same.csv")["upper"]

@@ -135,6 +135,7 @@ def test_a_result_is_saved_and_says_what_it_is_of(tmp_path):
         ({"samples": rd.Source(np.arange(50), np.arange(50))}, "np.repeat"),
         ({"samples": np.r_[np.ones((20_000, 2)), [[np.nan, 0]]]}, r"samples\[16384:\]\[3616, 0\]"),
         ({"test": np.ones((20, 3))}, "test has 3 columns"),
+        ({"test": np.arange(40).reshape(20, 2)}, "also in samples"),
         ({"confidence": 95}, "such as 0.95"),
         ({"betas": [np.inf]}, "finite slopes"),
         ({"distortion": "hamming"}, "not a Bregman divergence"),
