@@ -59,7 +59,7 @@ class Chart:
         # Between neighbouring floats the centre rounds to a corner, which may be on an edge.
         centre = np.where(centre == self.data.high[:, None], low, centre).T
         if d.is_separable:
-            shares = np.maximum(d.terms(low.T, centre), d.terms(high.T, centre)).T
+            shares = np.maximum(*d.terms(np.array([low.T, high.T]), centre)).T
             return centre, shares.sum(axis=0), shares
         # d(·, z) is convex, so it is largest at a vertex.
         vertices = product([False, True], repeat=len(low))

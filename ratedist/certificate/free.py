@@ -4,7 +4,7 @@ The inequality is that of a finite alphabet, with every point of the domain as a
 bounds on the supremum are tried in turn, and a code's ``certificate`` names the least:
 
 - "Hölder" and "nearest point", the formulas of `separation`, which hold in any dimension;
-- "Chebyshev interpolant", from `interpolation`, for squared error on a line;
+- "Chebyshev interpolant", from `interpolation`, for squared error on a line or a plane;
 - "arithmetic mean", from `nearly_flat`, for KL at slopes just above 1;
 - "supremum of c", the general branch and bound of `boxes`.
 """
@@ -145,8 +145,8 @@ def _condensed(condenser: Condenser, row: Suprema, goal: Goal, effort: float) ->
 
 
 def _searched(data: WeightedPoints, known: Suprema, goal: Goal, effort: float) -> Suprema:
-    """Improve on what is ``known``: on a line by interpolation, and then by covering the hull."""
-    if data.dimension == 1:
+    """Improve on what is ``known``: by interpolation if it applies, then by covering the hull."""
+    if data.dimension <= 2:
         known = Suprema.joined(_interpolated(data, row, goal) for row in known.rows())
         if (known.bounds <= goal.enough(known.heights)).all():
             return known
@@ -181,7 +181,7 @@ def _tilted(chart: Chart, row: Suprema, goal: Goal, effort: float) -> Suprema:
 
 
 def _interpolated(data: WeightedPoints, row: Suprema, goal: Goal) -> Suprema:
-    found = by_interpolation(data, row.betas[0], row.log_weights[0], goal.level, goal.slack * 0.9)
+    found = by_interpolation(data, row.betas[0], row.log_weights[0], goal.slack * 0.9)
     if found is None:
         return row
     bounds, heights, peaks = (np.array([part]) for part in found)

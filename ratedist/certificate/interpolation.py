@@ -1,90 +1,152 @@
-"""A bound on the supremum C of c for squared error on a line, from a few values to a kernel width.
+"""A bound on the supremum C of c for squared error on a line or a plane, from a grid of values.
 
-There c(y) = Σᵢ wᵢ·exp(−sᵢ·(xᵢ − y)²) is entire, and |c(u + iv)| ≤ C·exp(s·v²) with s = max sᵢ. Let
-the points span an interval of half-length r, which holds a maximiser, and let P interpolate c at
-its n + 1 Chebyshev points. Bernstein's ellipse of parameter exp(b) has the half-height r·sinh b, so
+Along each axis c(y) = Σᵢ wᵢ·exp(−sᵢ·|xᵢ − y|²) is entire, and |c(u + iv)| ≤ C·exp(s·v²) with
+s = max sᵢ. Let P interpolate c at the n + 1 Chebyshev points of an interval of half-length r.
+Bernstein's ellipse of parameter exp(b) has the half-height r·sinh b, so
 
     |c − P| ≤ ε·C,    ε = 4·exp(s·r²·sinh²b − n·b) / (exp(b) − 1),    for every b > 0
 
-(Trefethen, Approximation Theory and Approximation Practice, chapter 8). Hence C ≤ max P/(1 − ε).
-With y = r·cos θ, P is Σₖ aₖ·cos kθ. Between two angles h apart it exceeds the larger of its two
-values by at most h²/8·Σₖ k²·|aₖ|, and the intervals where that is too much are halved.
+(Trefethen, Approximation Theory and Approximation Practice, chapter 8). On a rectangle the errors
+of the two axes add, one of them times the Lebesgue constant. The points' box holds a maximiser, and
+is cut into tiles that each have their P. Hence C ≤ max P/(1 − ε).
+
+No Chebyshev polynomial exceeds 1, so a series is at most its constant term plus the sizes of its
+other coefficients. A tile where that is too much is cut up, and P is expanded anew on each piece.
+The bound errs in proportion to the curvature of c, so a flat c costs no more than a steep one.
 """
 
 import math
+from functools import cache
 
 import numpy as np
 
 from ratedist.certificate import rounding
-from ratedist.core.assignment import log_sum
 from ratedist.core.points import WeightedPoints
 from ratedist.support.arrays import Floats
 
-_ERROR = 1e-14  # ε
-_MOST_NODES = 1500
-_MOST_TERMS = 1e6  # of the cosine sums, in one round of halving
+_SIDE = 6.0  # of a tile, in kernel widths
+_DEGREES = 48  # enough for such a tile at any ε
+_B = 0.5 ** np.arange(-2, 1, 0.125)
+_FLOOR = -130.0  # of the log of each factor of the kernel: far below rounding, yet not subnormal
+_MOST_NODES = 3000, 2e6  # on a line, and on a plane
+_MOST_TERMS = 5e6  # of the open tiles' series
 
 
 def by_interpolation(
-    data: WeightedPoints, beta: float, log_weights: Floats, level: float, slack: float
+    data: WeightedPoints, beta: float, log_weights: Floats, slack: float
 ) -> tuple[float, float, Floats] | None:
     """A bound on log sup c, the highest log c that was met, and its place.
 
-    The bound is brought down to ``level``, or to within ``slack`` of that height. None if it does
-    not apply, or would need too many nodes.
+    The bound is brought to within ``slack`` of that height. None if it does not apply, or would
+    need too many nodes.
     """
-    form = data.divergence.quadratic_form(1) if data.dimension == 1 and data.dense else None
-    if form is None or data.size == 1:
+    d = data.dimension
+    form = data.divergence.quadratic_form(d) if d <= 2 and data.dense else None
+    if form is None or data.size == 1 or np.count_nonzero(form) > d:
         return None
-    steepness = beta * float(form[0, 0]) * data.largest_scale
-    low, high = float(data.low[0]), float(data.high[0])
-    middle, radius = low / 2 + high / 2, (high - low) / 2 * rounding.INFLATION
-    b = 0.5 ** np.arange(-2, 9, 0.25)
-    needed = (steepness * (radius * np.sinh(b)) ** 2 + np.log(4 / np.expm1(b) / _ERROR)) / b
-    if not needed.min() < _MOST_NODES:
+    slopes, lengths = beta * form.diagonal(), (data.high - data.low) * rounding.INFLATION
+    per_width = np.sqrt(2 * slopes * data.largest_scale)
+    counts = np.floor(lengths * per_width / _SIDE) + 1
+    error = min(max(slack / 100, 1e-14), 1e-10)
+    heights = (lengths * per_width / counts).max() / 2 * np.sinh(_B)
+    needed = ((heights**2 / 2 + np.log(4 / np.expm1(_B) / error)) / _B).min()
+    # Between a few far points in a plane, nearly all of a grid would be wasted.
+    if not (counts * needed).prod() < min(_MOST_NODES[d - 1], 500 * data.size + 5000):
         return None
-    n = math.ceil(needed.min())
-    k = np.arange(n + 1)
-    nodes = middle + radius * np.cos(k * (math.pi / n))
-    logs = np.full(n + 1, -np.inf)
-    for block in data.blocks(n + 1):
-        logits = data.exact(nodes[:, None], -beta, block) + log_weights[block]
-        logs = np.logaddexp(logs, log_sum(logits.T))
-    values = np.exp(logs - logs.max())
-    a = np.fft.rfft(np.concatenate([values, values[-2:0:-1]])).real / n
-    a[[0, -1]] /= 2
-    widths = (abs(middle) + radius) * math.sqrt(2 * steepness)
-    error = _ERROR + rounding.of_interpolant(a, log_weights, float(logs.max()), widths)
-    if not error < 1e-9:
+    n, sides = math.ceil(needed), lengths / counts
+    corner = data.low / 2 + data.high / 2 - lengths / 2
+    points, transform = _chebyshev(n)
+    axes = [
+        corner[a] + sides[a] * (np.arange(counts[a])[:, None] + points).ravel() for a in range(d)
+    ]
+    values = _on_grid(data, slopes, log_weights - log_weights.max(), axes)
+    largest = float(values.max())
+    log_c = math.log(largest) + log_weights.max()
+    # The series of each tile: its number, and then a degree for each axis.
+    series = (values / largest).reshape(-1, n + 1) @ transform
+    if d == 2:
+        series = transform.T @ series.reshape(int(counts[0]), n + 1, -1, n + 1).swapaxes(1, 2)
+    series = series.reshape(-1, *[n + 1] * d)
+    widths = float(np.maximum(-data.low, data.high) @ per_width)
+    error = rounding.of_interpolant(series, error, log_weights, log_c, widths)
+    if not error < 2e-9:
         return None
-    bound, height, angle = _maximum(a, math.exp(min(level - 2 * error - logs.max(), 700)), slack)
-    place = np.clip(middle + radius * math.cos(angle), data.low, data.high)
-    return logs.max() + math.log(bound) - math.log1p(-error), logs.max() + math.log(height), place
+    tiles = np.indices([int(count) for count in counts]).reshape(d, -1).T
+    bound, height, place = _maximum(series, tiles, max(slack - error, 1e-15))
+    place = np.minimum(np.maximum(corner + sides * place, data.low), data.high)
+    return log_c + math.log(bound) - math.log1p(-error), log_c + math.log(height), place
 
 
-def _maximum(a: Floats, enough: float, slack: float) -> tuple[float, float, float]:
-    """For Σ aₖ·cos kθ: a bound, the highest value met, and its angle.
+def _on_grid(
+    data: WeightedPoints, slopes: Floats, log_weights: Floats, axes: list[Floats]
+) -> Floats:
+    """c at every combination of the places on the ``axes``. The kernel is a product over them."""
+    values = np.zeros([len(places) for places in axes])
+    for block in data.blocks(max(values.shape)):
+        factors = []
+        for a, places in enumerate(axes):
+            exponents = np.square(places[:, None] - data.points[block, a])
+            exponents *= -slopes[a] * (1.0 if data.scales is None else data.scales[block])
+            factors.append(np.exp(np.maximum(exponents, _FLOOR, out=exponents), out=exponents))
+        weights = np.exp(np.maximum(log_weights[block], _FLOOR))
+        values += factors[0] @ (weights if len(axes) == 1 else (factors[1] * weights).T)
+    return values
 
-    The bound is at most ``enough``, or within ``slack`` of that value, unless that is too costly.
+
+def _maximum(series: Floats, tiles: Floats, slack: float) -> tuple[float, float, Floats]:
+    """For series on unit tiles with these lower corners: a bound, the highest value, its place.
+
+    The bound is within ``slack`` of that value, unless that is too costly.
     """
-    k = np.arange(len(a))
-    curvature = float(k * k @ np.abs(a)) / 8
-    # The first angles come from one transform, as many as a flat c needs if they are cheap.
-    wanted = min(math.pi * math.sqrt(curvature / max(slack, 1e-16)), 200 * len(a))
-    count = 1 << math.ceil(math.log2(max(wanted, 2 * len(a))))
-    values = np.fft.irfft(a * np.where(k, count, 2 * count), 2 * count)[: count + 1]
-    step, best = math.pi / count, int(values.argmax())
-    height, angle, closed = float(values[best]), best * step, 0.0
-    index, left, right = np.arange(count), values[:-1], values[1:]
+    d = tiles.shape[1]
+    parts, closed, dropped, side = 8 if d == 1 else 2, 0.0, 0.0, 1.0
+    height, place = 1e-300, tiles[0]
+    matrices, offsets = _restrictions(parts), np.indices([parts] * d).reshape(d, -1).T
+    at_middle = np.resize([1.0, 0.0, -1.0, 0.0], _DEGREES)
     while True:
-        bounds = np.maximum(left, right) + curvature * step**2
-        is_open = bounds > max(enough, height * (1 + slack))
-        if not 0 < np.count_nonzero(is_open) * len(a) < _MOST_TERMS or step < 1e-10:
-            return max(closed, float(bounds.max())), height, angle
-        closed = max(closed, float(bounds[~is_open].max(initial=0)))
-        index, step = 2 * index[is_open] + 1, step / 2
-        middle = np.cos(np.outer(index * step, k)) @ a
-        if middle.max() > height:
-            height, angle = float(middle.max()), index[middle.argmax()] * step
-        left, right = np.append(left[is_open], middle), np.append(middle, right[is_open])
-        index = np.append(index - 1, index)
+        m, flat = series.shape[1], series.reshape(len(series), -1)
+        middles = series @ at_middle[:m] if d == 1 else series @ at_middle[:m] @ at_middle[:m]
+        if middles[best := middles.argmax()] > height:
+            height, place = float(middles[best]), tiles[best] + side / 2
+        sizes = np.abs(flat)
+        bounds = sizes @ np.ones(m**d)
+        is_open = bounds > height * (1 + 0.8 * slack)
+        if not 0 < np.count_nonzero(is_open) * (m * parts) ** d < _MOST_TERMS or side < 1e-9:
+            return max(closed, float(bounds.max())) + dropped, height, place
+        closed = max(closed, float(bounds.max(initial=0, where=~is_open)))
+        # On small tiles the high degrees are negligible, and a bound on them takes their place.
+        sizes = sizes[is_open].max(axis=0).reshape(m, -1)
+        tails = (sizes.sum(axis=1) + (d - 1) * sizes.sum(axis=0))[:0:-1].cumsum()
+        if spare := int(tails.searchsorted(slack / 100)):
+            m, dropped = m - spare, dropped + float(tails[spare - 1])
+        series, matrix = series[is_open][..., :m], matrices[:m, :, :m].reshape(m, -1)
+        if d == 2:
+            series = (matrix.T @ series[:, :m]).reshape(-1, m) @ matrix
+            series = series.reshape(-1, m, parts, m).swapaxes(1, 2).reshape(-1, m, m)
+        else:
+            series = (series @ matrix).reshape(-1, m)
+        side /= parts
+        tiles = (tiles[is_open, None] + side * offsets).reshape(-1, d)
+
+
+@cache
+def _chebyshev(n: int) -> tuple[Floats, Floats]:
+    """The n + 1 Chebyshev points of [0, 1], and the matrix from values there to coefficients."""
+    k = np.arange(n + 1)
+    halves = np.where(k % n, 1.0, 0.5)
+    cosines = np.cos(np.outer(k, k) % (2 * n) * (math.pi / n))
+    return (1 + cosines[1]) / 2, cosines * np.outer(halves, halves) * (2 / n)
+
+
+@cache
+def _restrictions(parts: int) -> Floats:
+    """Entry (k, j, i) is the coefficient of Tᵢ in Tₖ on the j-th of equal parts of [−1, 1]."""
+    times_t = (np.eye(_DEGREES, k=1) + np.eye(_DEGREES, k=-1)) / 2
+    times_t[0, 1] = 1.0
+    shifts = np.arange(1 - parts, parts, 2)[:, None]
+    series = np.zeros((_DEGREES, parts, _DEGREES))
+    series[0, :, 0] = 1.0
+    for k in range(1, _DEGREES):  # Tₖ = 2x·Tₖ₋₁ − Tₖ₋₂, with x = (t + shift)/parts
+        product = (series[k - 1] @ times_t + shifts * series[k - 1]) / parts
+        series[k] = product if k == 1 else 2 * product - series[k - 2]
+    return series

@@ -5,11 +5,11 @@ each allowance is the size of the terms that are added in an exponent, times a f
 last place. They are estimates of that error, not enclosures of it.
 """
 
+import math
 from typing import TypeVar
 
 import numpy as np
 
-from ratedist.core.condensing import gap_lengths
 from ratedist.core.points import WeightedPoints
 from ratedist.support.arrays import Floats
 
@@ -40,7 +40,7 @@ def of_condensing(nodes: WeightedPoints, beta: float) -> float:
     A place is rounded in proportion to its distance from 0, which is counted in kernel widths.
     """
     x = nodes.points[:, 0]
-    widths = gap_lengths(nodes, x) * np.abs(x[1:]) / np.maximum(np.abs(np.diff(x)), 1e-300)
+    widths = nodes.gaps * np.abs(x[1:]) / np.maximum(np.abs(np.diff(x)), 1e-300)
     return float(ULPS * (_GAUSS_ROUNDINGS + beta**0.5 * widths.max(initial=0.0)))
 
 
@@ -60,14 +60,19 @@ def of_product(largest: Floats, vectors: Floats) -> Floats:
     return error
 
 
-def of_interpolant(a: Floats, log_weights: Floats, log_c: float, widths: float) -> float:
-    """The relative error of c's Chebyshev series ``a``, on nodes up to ``widths`` from 0.
+def of_interpolant(
+    series: Floats, error: float, log_weights: Floats, log_c: float, widths: float
+) -> float:
+    """The relative error of c's Chebyshev ``series``, which have that ``error`` along each axis.
 
     The mean size of the exponents that count in c follows from their entropy, at most log n. A
-    node's own rounding moves c by its slope, at most √e to a kernel width by Cauchy's estimate.
-    Interpolation magnifies both by the Lebesgue constant, and the cosines add their own error.
+    node lies up to ``widths`` from 0, and its rounding moves c by its slope, at most √e to a kernel
+    width by Cauchy's estimate. Interpolation magnifies both by the Lebesgue constant, and finding
+    the coefficients, on the tiles and on their pieces, adds its own error.
     """
-    size = abs(log_weights.max()) + 2 * abs(log_c) + 2 * np.log(len(log_weights)) + 4
-    lebesgue = 1 + 2 / np.pi * np.log(len(a))
-    cosines = (2 * np.arange(len(a)) + 8) @ np.abs(a)
-    return float(ULPS * (lebesgue * (size + np.exp(0.5) * widths) + cosines))
+    d, m = series.ndim - 1, series.shape[1]
+    size = abs(log_weights.max()) + 2 * abs(log_c) + 2 * math.log(len(log_weights)) + 4
+    lebesgue = 1 + 2 / math.pi * math.log(m)
+    sums = 2 * d * m * float(np.abs(series).reshape(len(series), -1).sum(axis=1).max())
+    noise = ULPS * (lebesgue**d * (size + 2 * widths) + sums)
+    return float(error * (1 + (d - 1) * lebesgue) + noise)

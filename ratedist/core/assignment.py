@@ -48,7 +48,7 @@ def _exponentiate(logits: Floats) -> tuple[Floats, bool]:
     return peak, floored
 
 
+@np.errstate(divide="ignore")
 def quiet_log(values: Floats) -> Floats:
     """The logarithm, with log 0 = −∞ and no warning."""
-    with np.errstate(divide="ignore"):
-        return np.log(values)
+    return np.log(values)

@@ -39,14 +39,13 @@ def log_c(
         rows = 0 if owner is None or len(betas) == 1 else owner[part]
         if windowed:
             most = 0.0 if less is None else less[part].max()
-            near, values[part] = _window(
-                data, betas[0] * scales, log_weights[0], points[part], most
-            )
+            near, values[part] = window(data, betas[0] * scales, log_weights[0], points[part], most)
         for block, logits in data.stream(points[part, None], betas, -betas[rows], near):
             logits[:, 0] += log_weights[rows, block]
             if less is not None:
                 logits[:, 0] += np.outer(betas[rows] * less[part], scales[block])
-            sums = log_sum(logits[:, 0].T)
+            # NumPy is slow to reduce many short rows.
+            sums = log_sum(np.asarray(logits[:, 0].T, order="C" if data.size < 100 else "K"))
             values[part] = np.logaddexp(values[part], sums) if windowed or block.start else sums
     return values
 
@@ -67,7 +66,7 @@ def log_c_at_sites(
     return reduce(np.logaddexp, parts)
 
 
-def _window(
+def window(
     data: WeightedPoints, slopes: Floats, log_weights: Floats, at: Floats, less: float
 ) -> tuple[slice, float]:
     """On a line: the run of points that matter ``at`` these places, and a bound on the rest."""

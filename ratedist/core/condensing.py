@@ -6,7 +6,6 @@ of an exponential, all of whose even derivatives are positive. So c only rises, 
 the nodes holds for the points, once `certificate.rounding.of_condensing` is added.
 """
 
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -22,14 +21,6 @@ _LIGHTEST = 1e-150  # a lighter point's atom would vanish from the soft assignme
 WIDTH = 0.4  # of a bin, in kernel widths; it changes F by about 1e-10
 
 
-def gap_lengths(data: WeightedPoints, line: Floats) -> Floats:
-    """The distances between sorted points, in kernel widths at β = 1."""
-    left, right = line[:-1, None], line[1:, None]
-    between = data.divergence.between
-    lengths: Floats = np.sqrt(np.minimum(between(left, right), between(right, left))) * 2**0.5
-    return lengths
-
-
 class Condenser:
     """Condenses many sorted points on a line, at any slope. Other points are left as they are."""
 
@@ -38,22 +29,18 @@ class Condenser:
         is_long = data.dimension == 1 and data.dense and data.scales is None and data.size >= _FEW
         self.applies = is_long and bool((data.points[1:] >= data.points[:-1]).all())
 
-    @cached_property
-    def _gaps(self) -> Floats:
-        return gap_lengths(self.data, self.data.points[:, 0])
-
     def length(self, beta: float) -> float:
         """How many kernel widths a long line spans, with wide gaps left out; else 0."""
         if not self.applies:
             return 0.0
-        return float(np.minimum(self._gaps * beta**0.5, WIDTH).sum())
+        return float(np.minimum(self.data.gaps * beta**0.5, WIDTH).sum())
 
     def bin_edges(self, beta: float, width: float = WIDTH) -> Integers | None:
         """Where each bin starts, or None if binning gains nothing."""
         data = self.data
         if not self.applies:
             return None
-        steps = np.minimum(self._gaps * (beta**0.5 / width), 1.0)
+        steps = np.minimum(data.gaps * (beta**0.5 / width), 1.0)
         bins = np.concatenate([[0], np.cumsum(steps).astype(int)])
         counts = np.bincount(bins)
         is_start = np.repeat(counts <= 2 * (_INNER + 2), counts)  # a thin bin keeps its points

@@ -1,6 +1,6 @@
 """Weighted points prepared so that their distortion to any atoms is one matrix product."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -132,6 +132,27 @@ class WeightedPoints:
         scaled = self.scaled_weights
         return np.column_stack([scaled[:, None] * self.points, scaled, self.weights])
 
+    @cached_property
+    def first_powers(self) -> Floats:
+        """1, s and s·x for each dense point, where s is its scale."""
+        scales = np.ones(self.size) if self.scales is None else self.scales
+        return np.column_stack([np.ones(self.size), scales, scales[:, None] * self.points])
+
+    @cached_property
+    def second_powers(self) -> Floats:
+        """`first_powers`, and then s², s·u and u·uᵀ, with u = s·(x − mean)."""
+        scales = self.first_powers[:, 1:2]
+        u = scales * (self.points - self.mean)
+        squares = (u[:, None] * u[:, :, None]).reshape(self.size, -1)
+        return np.hstack([self.first_powers, scales**2, scales * u, squares])
+
+    @cached_property
+    def gaps(self) -> Floats:
+        """The distances between neighbours on a sorted line, in kernel widths at β = 1."""
+        left, right, between = self.points[:-1], self.points[1:], self.divergence.between
+        gaps: Floats = np.sqrt(2 * np.minimum(between(left, right), between(right, left)))
+        return gaps
+
     def _dense(self, array: Any) -> Floats:
         return array if self.dense else array.toarray()  # type: ignore[no-any-return]
 
@@ -190,7 +211,9 @@ class WeightedPoints:
     ) -> Iterator[tuple[slice, slice, Floats]]:
         """Like ``stream``, but each block comes with the run of atoms that can matter to it."""
         is_line = self.dimension == 1 and self.dense and self.scales is None and atoms.ndim == 2
-        if is_line and len(atoms) > _FEW_ATOMS and self.size * len(atoms) > _BLOCK:
+        if self.size * marginal.size <= _BLOCK:
+            runs: Iterable[tuple[slice, slice]] = [(_ALL, slice(0, self.size))]
+        elif is_line and len(atoms) > _FEW_ATOMS:
             runs = self._runs(beta, marginal, atoms)
         else:
             runs = ((_ALL, block) for block in self.blocks(atoms[..., 0].size))
@@ -201,8 +224,8 @@ class WeightedPoints:
 
     @quiet
     def exact(self, atoms: Floats, factor: Any, block: slice) -> Floats:
-        """``factor`` × the distortions of a block of dense points, from the differences."""
-        values = self.divergence.between(self.points[block], atoms[:, None])
+        """``factor`` × the distortions of a block of points on a line, from the differences."""
+        values = self.divergence.terms(self.points[block], atoms[:, None])[..., 0]
         values *= factor if self.scales is None else factor * self.scales[block]
         return values
 
@@ -230,8 +253,9 @@ class WeightedPoints:
         self, beta: Any, marginal: Floats, atoms: Floats
     ) -> Iterator[tuple[slice, slice, Floats, Floats]]:
         """Each of the ``active_blocks``, with its posterior (..., k, points) and log Z."""
+        log_marginal = quiet_log(marginal)
         for near, block, logits in self.active_blocks(beta, marginal, atoms, -np.asarray(beta)):
-            logits += quiet_log(marginal[..., near, None])
+            logits += log_marginal[..., near, None]
             yield near, block, *soft_assign(logits)
 
     def channel_sums(self, law: Law, beta: float) -> ChannelSums:

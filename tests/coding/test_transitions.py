@@ -85,3 +85,11 @@ def test_the_count_of_atoms_changes_only_at_transitions(seed):
     counts = np.array([1, *(len(s.marginal) for s in around), len(curve[-1].marginal)])
     assert (np.diff(counts)[1::2] > 0).all()
     assert (np.diff(counts)[::2] <= 0).all()
+
+
+def test_the_list_goes_on_past_two_births_that_nearly_coincide():
+    rng = np.random.default_rng(1)  # two atoms are born within 1e-5 of β = 1.42317
+    times = np.r_[rng.normal(54.6, 5.9, 98), rng.normal(80, 5.9, 174)].round()
+    curve = rd.curve(rd.Source(times), "squared")
+    assert curve.transitions_complete_to == math.inf
+    assert len(curve.transitions) >= len(np.unique(times)) - 1

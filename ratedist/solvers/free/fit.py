@@ -60,6 +60,7 @@ class Fit:
         self.scales = np.maximum(sums[:, -2], 1e-300) / np.maximum(self.output, 1e-300)
         miss = self.log_z - (self.log_z if forecast is None else forecast)
         self.miss = np.where(np.abs(miss) < 0.2, miss, 0.0)
+        self.dual = data.log_weights - self.log_z + self.miss  # the log of each point's weight in c
 
     @property
     def blocks(self) -> Iterable[tuple[slice, slice, Floats, Floats]]:
@@ -88,11 +89,6 @@ class Fit:
         between = self.data.divergence.between(centroids, self.atoms)
         shift = (2 * self.beta * max(float((self.scales * between).max()), 0.0)) ** 0.5
         return max(float(np.abs(self.c - 1).max()), shift)
-
-    @property
-    def dual(self) -> Floats:
-        """The logarithms of the points' weights in c."""
-        return self.data.log_weights - self.log_z + self.miss
 
     def moved_to(
         self, marginal: Floats, atoms: Floats, radius: float, forecast: Floats | None = None
@@ -151,13 +147,6 @@ class Frame:
         """From each place to its target, in kernel widths."""
         offsets = _unless_rounding(targets, self.places) - self.places
         return self.whitened(offsets[:, None])[:, 0]
-
-    def natural(self, moves: Floats) -> Floats:
-        """The θ for which a score times the move is (the point's scale)·(x − y)·θ."""
-        if self._factor is not None:
-            moves = np.einsum("kab,kb->ka", self._factor, moves)
-        thetas: Floats = moves * self._roots / self.scales[:, None]
-        return thetas
 
     def scores(self, near: slice, block: slice) -> Floats:
         """The scores of a block of points at some of the places: (places, d, points)."""

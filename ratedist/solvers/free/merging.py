@@ -33,9 +33,9 @@ def groups(
 
 def merged(divergence: Divergence, law: Law, radius: Floats | float) -> Law:
     """The law in order, without empty atoms, and with near ones put at their centroid."""
-    order = np.argsort(law.atoms[:, 0], kind="stable")
+    order = law.atoms[:, 0].argsort(kind="stable")
     order = order[law.marginal[order] > 0]
-    marginal, atoms = law.marginal[order] / law.marginal.sum(), law.atoms[order]
+    marginal, atoms = law.marginal[order] / law.marginal.sum(), law.atoms.take(order, 0)
     radii = radius[order] if isinstance(radius, np.ndarray) else np.full(len(order), radius)
     if atoms.shape[1] == 1 and (divergence.between(atoms[1:], atoms[:-1]) > radii[1:]).all():
         return Law(marginal, atoms)

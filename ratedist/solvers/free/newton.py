@@ -15,6 +15,7 @@ the descent. S is taken from the last step's forecast of p/Z, as in a primal–d
 the true p/Z errs by far more than S. And a step may raise F by a multiple of t⁴.
 """
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ from ratedist.support.arrays import Floats
 
 _REACH = 0.7  # the longest move, in kernel widths
 _MOST_DAMPING = 1e3
+_KEPT_ENTRIES = 1e7  # of the first derivatives; more are computed again for a forecast
 
 
 class Step(NamedTuple):
@@ -34,6 +36,7 @@ class Step(NamedTuple):
     growth: Floats
     moves: Floats
     length: float  # of the longest move
+    change: Floats  # of the unknowns
 
 
 class Expansion:
@@ -46,41 +49,37 @@ class Expansion:
         self.fit, self._roots = fit, np.sqrt(fit.marginal)
         data, (k, d) = fit.data, fit.atoms.shape
         self._descent, spread, pull = np.zeros((k, d + 1)), np.zeros((k, d, d)), np.zeros(k)
-        self._band = np.zeros((k * (d + 1), 0))  # each row of the ζ² term, from its diagonal on
         dual, grams = np.exp(fit.miss), dict[tuple[int, int], Floats]()  # for each run of unknowns
-        for near, block, posterior, _ in fit.blocks:
-            roots, scores = data.root_weights[block], fit.frame.scores(near, block)
-            columns = np.empty((len(scores), d + 1, len(roots)))
-            shares = np.multiply(posterior, roots, out=columns[:, 0])
-            shares /= self._roots[near, None]
-            np.copyto(shares, 0.0, where=shares < 1e-100)  # their products would be subnormal
-            np.multiply(scores, shares[:, None], out=columns[:, 1:])
+        is_kept, self._kept = coupled and data.size * k * (d + 1) <= _KEPT_ENTRIES, []
+        for near, block, posterior, scores, columns in self._columns():
+            roots, flat = data.root_weights[block], columns.reshape(-1, columns.shape[2])
             scores *= roots * dual[block]
             spread[near] += columns[:, 1:] @ scores.swapaxes(1, 2)
             pull[near] += posterior @ (data.scaled_weights[block] * dual[block])
-            flat = columns.reshape(-1, len(roots))
             self._descent[near] += (flat @ roots).reshape(-1, d + 1)
             if coupled:
                 first = (near.start or 0) * (d + 1)
                 gram = grams.get((first, len(flat)))
                 grams[first, len(flat)] = blas.dsyrk(1.0, flat.T, 1.0, gram, 1, 1, overwrite_c=1)
-        for (first, _), gram in grams.items():
-            self._add(gram.T, first)
-        if self._band.shape[1] > 32:  # atoms far apart in the order share no points
-            sizes = np.abs(self._band).max(axis=0)
-            felt = np.flatnonzero(~(sizes < 1e-18 * self._band[:: d + 1, 0].min()))
-            self._band = self._band[:, : max(felt[-1], d) + 1]
+            if is_kept:
+                self._kept.append((near, block, columns))
+        self._band = _band(grams, k, d)
         self._descent[:, 0] -= self._roots
-        self.stiffness = (pull / fit.marginal / fit.scales)[:, None, None] * np.eye(d)
-        self.stiffness -= spread / self._roots[:, None, None]
+        self.stiffness = spread / -self._roots[:, None, None]
+        self.stiffness.reshape(k, -1)[:, :: d + 1] += (pull / fit.marginal / fit.scales)[:, None]
 
-    def _add(self, square: Floats, first: int) -> None:
-        m, (rows, width) = len(square), self._band.shape
-        if m > width:
-            self._band = np.concatenate([self._band, np.zeros((rows, m - width))], axis=1)
-        skewed = np.zeros(m * (2 * m + 1))  # read in rows one longer, each starts at the diagonal
-        skewed[: 2 * m * m].reshape(m, -1)[:, :m] = square
-        self._band[first : first + m, :m] += skewed.reshape(m, -1)[:, :m]
+    def _columns(self) -> Iterator[tuple[slice, slice, Floats, Floats, Floats]]:
+        """Runs of atoms and blocks of points, with their P, their u, and each unknown's √p·ζ."""
+        fit = self.fit
+        for near, block, posterior, _ in fit.blocks:
+            scores = fit.frame.scores(near, block)
+            columns = np.empty((len(scores), scores.shape[1] + 1, scores.shape[2]))
+            shares = posterior * fit.data.root_weights[block]
+            shares *= 1 / self._roots[near, None]
+            np.copyto(shares, 0.0, where=shares < 1e-100)  # their products would be subnormal
+            columns[:, 0] = shares
+            np.multiply(scores, shares[:, None], out=columns[:, 1:])
+            yield near, block, posterior, scores, columns
 
     @cached_property
     def axes(self) -> Axes:
@@ -116,7 +115,7 @@ class Expansion:
             growth = np.where(emptied, floor, 1 + change[:, 0] / self._roots)
             if (least := growth.min()) >= 0:
                 moves = change[:, 1:] / (self._roots * np.maximum(growth, 0.3))[:, None]
-                return Step(growth, moves, float((moves * moves).sum(axis=1).max() ** 0.5))
+                return Step(growth, moves, float((moves * moves).sum(axis=1).max() ** 0.5), change)
             # The worst offenders go first. A huge diagonal entry holds an unknown at its value.
             emptied |= growth <= least / 2
             band.reshape(*right.shape, -1)[emptied, :, 0], right[emptied] = 1e30, 0.0
@@ -127,14 +126,24 @@ class Expansion:
     def forecast(self, step: Step) -> Floats:
         """The log Z at which p/Z has changed to first order, by the factor 1 − ζ."""
         fit, data = self.fit, self.fit.data
-        thetas = fit.frame.natural(step.moves * np.maximum(step.growth, 0.3)[:, None])
-        offsets = ((fit.atoms - data.mean) * thetas).sum(axis=1)
-        terms, zeta = np.column_stack([step.growth - 1, offsets, thetas]).T, np.empty(data.size)
-        for near, block, posterior, _ in fit.blocks:
-            sums = terms[:, near] @ posterior
-            moved = (sums[2:] * (data.points[block] - data.mean).T).sum(axis=0) - sums[1]
-            zeta[block] = sums[0] + (moved if data.scales is None else moved * data.scales[block])
-        return fit.log_z - np.log1p(-zeta)
+        zeta = np.empty(data.size)
+        for near, block, *_, columns in self._kept or self._columns():
+            zeta[block] = step.change[near].ravel() @ columns.reshape(-1, columns.shape[2])
+        return fit.log_z - np.log1p(-zeta / data.root_weights)
+
+
+def _band(grams: dict[tuple[int, int], Floats], k: int, d: int) -> Floats:
+    """Each row of the ζ² term, from its diagonal on. A run of rows has a square in ``grams``."""
+    band = np.zeros((k * (d + 1), max((m for _, m in grams), default=0)))
+    for (first, m), gram in grams.items():
+        skewed = np.zeros(m * (2 * m + 1))  # read in rows one longer, each starts at the diagonal
+        skewed[: 2 * m * m].reshape(m, -1)[:, :m] = gram.T
+        band[first : first + m, :m] += skewed.reshape(m, -1)[:, :m]
+    if band.shape[1] <= 32:
+        return band
+    # Atoms far apart in the order share no points.
+    felt = (~(np.abs(band).max(axis=0) < 1e-18 * band[:: d + 1, 0].min())).nonzero()[0]
+    return band[:, : max(felt[-1], d) + 1]
 
 
 def _solve(band: Floats, right: Floats) -> Floats | None:
@@ -175,6 +184,8 @@ def descend(fit: Fit, options: Options, expansion: Expansion | None = None) -> D
     """Take steps until one is short and hardly damped. An ``expansion`` of ``fit`` is reused."""
     damping, reach, floor = max(options.damping, options.least_damping), _REACH, 0.0
     converged, n_steps, noise = False, 0, fit.noise
+    # Far from the optimum the stiffness is wrong, and a bold step would have to be undone.
+    damping = max(damping, min(fit.residual**2 / 20, 0.01))
     while n_steps < options.steps and damping < _MOST_DAMPING and not converged:
         n_steps += 1
         if n_steps % 3 and fit.c.max() > 3:  # Newton's method would only double such a weight

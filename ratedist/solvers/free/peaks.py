@@ -5,21 +5,25 @@ y to their mean, and its Hessian is their covariance less the identity. Going to
 lowers c (the mean shift); in few dimensions Newton's method is used, as it is much quicker.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from ratedist.core.assignment import exponentiate
+from ratedist.core.c_function import window
 from ratedist.core.evaluation import Law
 from ratedist.core.points import WeightedPoints
 from ratedist.solvers.free.fit import Axes, Fit, Frame, principal
 from ratedist.solvers.free.merging import groups, merged
 from ratedist.solvers.free.starts import lattice
-from ratedist.support.arrays import Floats
+from ratedist.support.arrays import Booleans, Floats
 
 _FEW_DIMENSIONS = 6
 _RUN = 96  # neighbouring places on a line, which share one window of points
+# Moves from an atom, in kernel widths. Before a peak at 1, c rises for half the way from the atom,
+# so a ladder of a ratio below 2 cannot miss it. Only soft atoms need more than the first two.
+_RUNGS = np.outer(0.05 * 1.6 ** np.r_[0, -7:0, 1:6], [-1, 1]).reshape(-1, 1, 1)
 
 
 class Peaks(NamedTuple):
@@ -40,109 +44,100 @@ class Peaks(NamedTuple):
 
 
 class Tilt(NamedTuple):
-    """log c at some places, and the mean and mean scale of the points tilted to each."""
+    """log c at some places, and moments of the points under their terms in c there."""
 
     heights: Floats
-    means: Floats
-    scales: Floats
+    means: Floats  # weighted by the scales s as well
+    scales: Floats  # the mean of s
     spreads: Floats  # the covariance of s·(x − y), if it was asked for
 
 
 def tilt(
     data: WeightedPoints, beta: float, log_weights: Floats, places: Floats, *, spread: bool = False
 ) -> Tilt:
-    """One pass over the points, for each of the ``places``."""
+    """One pass over dense points, for each of the ``places``."""
     m, d = places.shape
-    anchor = data.mean
-    sums, peaks = np.zeros((m, 2 + d + spread * (1 + d + d * d))), np.full(m, -1e308)
-    for part, block, logits in _kernel_blocks(data, beta, log_weights, places):
-        logits += log_weights[block]
-        peak = np.maximum(exponentiate(logits.T)[0], -1e308)
-        points = data.points[block]
-        scales = np.ones((len(points), 1)) if data.scales is None else data.scales[block, None]
-        features = [np.ones_like(scales), scales, scales * points]
-        if spread:
-            offsets = scales * (points - anchor)
-            squares = (offsets[:, None] * offsets[:, :, None]).reshape(len(points), -1)
-            features += [scales**2, scales * offsets, squares]
-        highest = np.maximum(peaks[part], peak)
-        sums[part] *= np.exp(peaks[part] - highest)[:, None]
-        sums[part] += np.exp(peak - highest)[:, None] * (logits @ np.hstack(features))
-        peaks[part] = highest
-    heights, sums = peaks + np.log(sums[:, 0]), sums / sums[:, :1]
-    means = np.clip(sums[:, 2 : 2 + d] / sums[:, 1:2], data.low, data.high)
-    spreads = np.empty(0)
-    if spread:
-        y, shifts = places - anchor, sums[:, 1:2] * (means - places)
-        cross = (sums[:, 3 + d : 3 + 2 * d] - sums[:, 2 + d, None] * y / 2)[:, None] * y[:, :, None]
-        spreads = sums[:, 3 + 2 * d :].reshape(m, d, d) - cross - cross.swapaxes(1, 2)
-        spreads -= shifts[:, None] * shifts[:, :, None]
-    return Tilt(heights, means, sums[:, 1], spreads)
-
-
-def _kernel_blocks(
-    data: WeightedPoints, beta: float, log_weights: Floats, places: Floats
-) -> Iterator[tuple[slice, slice, Floats]]:
-    """−βd for runs of places and blocks of points. On a line, unfelt points are left out."""
-    is_long = data.dimension == 1 and data.size * len(places) > 50_000
-    length = _RUN if is_long else 2048
-    for start in range(0, len(places), length):
+    powers = data.second_powers if spread else data.first_powers
+    sums, peaks = np.empty((m, powers.shape[1])), np.empty((m, 1))
+    is_long = d == 1 and m > _RUN and data.size * m > 50_000
+    length = _RUN if is_long else max(2**16 // data.size, 256 if data.size > 2048 else 32)
+    for start in range(0, m, length):
         part, near = slice(start, start + length), slice(0, data.size)
-        if is_long and len(places) > _RUN:
-            nearest = np.clip(data.points, places[part].min(), places[part].max())
-            least = beta * data.divergence.between(data.points, nearest)
-            most = log_weights - (least if data.scales is None else least * data.scales)
-            felt = np.flatnonzero(most >= most.max() - 60)
-            near = slice(felt[0], felt[-1] + 1)
+        if is_long:
+            slopes = beta * (np.ones(1) if data.scales is None else data.scales)
+            near = window(data, slopes, log_weights, places[part], 0.0)[0]
         if data.is_short_line:
-            yield part, near, data.exact(places[part], -beta, near)
+            blocks: Iterable[tuple[slice, Floats]] = [(near, data.exact(places[part], -beta, near))]
         else:
-            for block, logits in data.stream(places[part], beta, -beta, near):
-                yield part, block, logits
+            blocks = data.stream(places[part], beta, -beta, near)
+        for block, logits in blocks:
+            logits += log_weights[block]
+            peak = np.maximum(exponentiate(logits.T).T, -1e308)
+            total = logits @ powers[block]
+            if block.start > near.start:
+                highest = np.maximum(peaks[part], peak)
+                total = total * np.exp(peak - highest) + sums[part] * np.exp(peaks[part] - highest)
+                peak = highest
+            sums[part], peaks[part] = total, peak
+    heights, sums = peaks[:, 0] + np.log(sums[:, 0]), sums / sums[:, :1]
+    means = np.minimum(np.maximum(sums[:, 2 : 2 + d] / sums[:, 1:2], data.low), data.high)
+    if not spread:
+        return Tilt(heights, means, sums[:, 1], np.empty(0))
+    y, shifts = places - data.mean, sums[:, 1:2] * (means - places)
+    cross = (sums[:, 3 + d : 3 + 2 * d] - sums[:, 2 + d, None] * y / 2)[:, None] * y[:, :, None]
+    spreads = sums[:, 3 + 2 * d :].reshape(m, d, d) - cross - cross.swapaxes(1, 2)
+    return Tilt(heights, means, sums[:, 1], spreads - shifts[:, None] * shifts[:, :, None])
 
 
 def find_peaks(
-    fit: Fit, axes: Axes | None, *, blur: float = 0.0, seeds: Floats | None = None
+    fit: Fit,
+    axes: Axes | None,
+    *,
+    level: float = 0.0,
+    blur: float = 0.0,
+    seeds: Floats | None = None,
 ) -> Peaks:
-    """The peaks of c, apart from the atoms' own, that are or may be above 1.
+    """The peaks of c, apart from the atoms' own, at which log c is or may be above ``level``.
 
     ``blur`` is the βd by which an atom may be off its own peak.
     """
     data, starts = fit.data, [] if seeds is None else [seeds]
-    if axes is not None:  # beside each atom, along the axis in which it would split
-        values, vectors = axes
-        lengths = np.where(values[:, :1] < 0, 0.3, 1.3)
-        chosen = (values[:, 0] < 0) | (data.dimension > 1)
-        moves = (sign * lengths * vectors[:, :, 0] for sign in (-1, 1))
-        starts += [fit.frame.moved(move, fit.centroids)[chosen] for move in moves]
     if data.dimension == 1:
-        starts.append(_scan_line(fit))
+        starts.append(_scan_line(fit, axes is not None and axes[0][:, 0] < 0, level))
+    elif axes is not None:  # beside each atom, along the axis in which it would split
+        moves = np.where(axes[0][:, :1] < 0, 0.3, 1.3) * axes[1][:, :, 0]
+        starts += [fit.frame.moved(sign * moves, fit.centroids) for sign in (-1, 1)]
     if data.dimension > 1 or data.scales is not None:
         starts.append(_among_points(fit))
-    return ascend(fit, np.concatenate(starts), axes, blur)
+    return ascend(fit, np.concatenate(starts), axes, level, blur)
 
 
-def _scan_line(fit: Fit) -> Floats:
+def _scan_line(fit: Fit, splits: Booleans | bool, level: float) -> Floats:
     """A place in each step of a grid over which c stops rising, unless an atom is there."""
-    data = fit.data
-    beside = [fit.frame.moved(np.full(fit.atoms.shape, t), fit.centroids) for t in (-0.05, 0.05)]
-    grid = np.unique(np.concatenate([lattice(data, fit.beta, 0.33), *beside]))
-    heights, means, *_ = tilt(data, fit.beta, fit.dual, grid[:, None])
-    grid = np.concatenate([data.low, grid, data.high])
-    # The mean shift has the sign of c′, which points inwards at the ends of the hull.
-    rises = np.concatenate([[1e-300], means[:, 0] - grid[1:-1], [-1e-300]])
-    tops = np.flatnonzero((rises[:-1] > 0) & (rises[1:] <= 0))
-    near = np.maximum(np.append(-np.inf, heights), np.append(heights, -np.inf))[tops] > -0.2
-    left, right, atoms = grid[tops], grid[tops + 1], fit.atoms[:, 0]
-    is_bare = np.searchsorted(atoms, left) == np.searchsorted(atoms, right, "right")
-    share = np.clip(rises[tops] / (rises[tops] - rises[tops + 1]), 0.01, 0.99)
+    data, atoms, k = fit.data, fit.atoms[:, 0], len(fit.atoms)
+
+    def measured(places: Floats) -> Floats:
+        """Rows of the places, the mean shifts there, which have the sign of c′, and log c."""
+        heights, means, *_ = tilt(data, fit.beta, fit.dual, places[:, None])
+        return np.array([places, means[:, 0] - places, heights])
+
+    beside = fit.frame.moved(_RUNGS, fit.centroids)[..., 0]
+    table = measured(np.concatenate([*beside[:2], lattice(data, fit.beta, 0.33)[:, 0]]))
     # A peak at 1 that is too near an atom for the grid lies at 3·|c″|/c‴ from it.
-    below, above = (
-        rises[np.searchsorted(grid, side[:, 0]).clip(1, len(grid) - 2)] for side in beside
-    )
-    moves = 0.15 * (below - above) / (below + above)
-    close = fit.frame.moved(np.nan_to_num(moves)[:, None], fit.centroids)[np.abs(moves) < 0.9]
-    return np.concatenate([(left + share * (right - left))[is_bare & near, None], close])
+    below, above = fit.frame.whitened(table[1, : 2 * k].reshape(2, k, 1).swapaxes(0, 1))[..., 0].T
+    is_soft = splits | (np.abs(below - above) < 6 * np.abs(below + above))
+    is_soft &= np.abs(below) + np.abs(above) >= level / 10
+    if is_soft.any():
+        table = np.hstack([table, measured(beside[2:, is_soft].T.ravel())])
+    # At the ends of the hull c′ points inwards.
+    ends = [[data.low[0]], [1e-300], [-np.inf]], [[data.high[0]], [-1e-300], [-np.inf]]
+    grid, rises, heights = np.hstack([ends[0], table[:, table[0].argsort()], ends[1]])
+    tops = ((rises[:-1] > 0) & (rises[1:] <= 0)).nonzero()[0]
+    is_bare = atoms.searchsorted(grid[tops]) == atoms.searchsorted(grid[tops + 1], "right")
+    tops = tops[is_bare & (np.maximum(heights[tops], heights[tops + 1]) > -0.2)]
+    share = np.minimum(np.maximum(rises[tops] / (rises[tops] - rises[tops + 1]), 0.01), 0.99)
+    places: Floats = grid[tops] + share * (grid[tops + 1] - grid[tops])
+    return places[:, None]
 
 
 def _among_points(fit: Fit) -> Floats:
@@ -163,8 +158,12 @@ def _among_points(fit: Fit) -> Floats:
     return np.concatenate(seeds)
 
 
-def ascend(fit: Fit, seeds: Floats, axes: Axes | None, blur: float = 0.0) -> Peaks:
-    """Climb from each seed to its peak, unless that is an atom's own or is plainly below 1."""
+def ascend(
+    fit: Fit, seeds: Floats, axes: Axes | None, level: float = 0.0, blur: float = 0.0
+) -> Peaks:
+    """Climb from each seed to its peak, unless that is an atom's own or is plainly too low."""
+    if not len(seeds):
+        return Peaks(seeds, np.empty(0))
     data, beta, dual, noise = fit.data, fit.beta, fit.dual, fit.noise
     by_newton = data.dimension <= _FEW_DIMENSIONS
     # An atom is the only peak as far as its stiffness outweighs the higher derivatives of c.
@@ -190,8 +189,8 @@ def ascend(fit: Fit, seeds: Floats, axes: Axes | None, blur: float = 0.0) -> Pea
             targets, gains = found.means, 8 * gains  # about what the later shifts will add
         trials[active] = np.where(rose[:, None], targets, means[active])
         high = heights[active]
-        # Go on while the height is not known to 2%, and may yet pass 0.
-        going = ~rose | ((gains > noise + 0.02 * np.abs(high)) & (4 * gains > -high))
+        # Go on while the height is not known to 2%, and may yet pass the level.
+        going = ~rose | ((gains > noise + 0.02 * np.abs(high)) & (4 * gains > level - high))
         if by_newton:  # what the last step promises is then all but exact
             heights[active] += np.where(rose & (gains < 0.02 * np.abs(high)), gains, 0.0)
         is_own = (data.divergence.matrix(fit.atoms, trials[active]) < own[:, None]).any(axis=0)
@@ -208,7 +207,8 @@ def ascend(fit: Fit, seeds: Floats, axes: Axes | None, blur: float = 0.0) -> Pea
     kept = np.flatnonzero(heights > -1e-3)
     leader = groups(data.divergence, places[kept], heights[kept], 0.05 / (beta * scales[kept]))
     kept = kept[leader == np.arange(len(kept))]
-    return _resolved(fit, Peaks(places[kept], heights[kept]))
+    peaks = Peaks(places[kept], heights[kept])
+    return peaks if level > 1e-9 else _resolved(fit, peaks)
 
 
 def _resolved(fit: Fit, peaks: Peaks) -> Peaks:
@@ -231,15 +231,17 @@ def _newton(
     slopes = frame.way_to(found.means)
     spreads = frame.whitened(frame.whitened(found.spreads).swapaxes(1, 2))
     values, vectors = principal(spreads / found.scales[:, None, None] ** 2)
-    along = np.einsum("ka,kab->kb", slopes, vectors)
-    moves = along / np.clip(np.abs(1 - values), 1e-15, 1.0)
+    along = (slopes[:, None] @ vectors)[:, 0]
+    moves = along / np.minimum(np.maximum(np.abs(1 - values), 1e-15), 1.0)
     # Where c curves upward there is no telling how high it goes.
-    gains = np.where(values[:, -1] < 1, np.einsum("kb,kb->k", along, moves) / 2, np.inf)
-    moves = np.einsum("kab,kb->ka", vectors, moves) - slopes
-    moves /= np.maximum(np.linalg.norm(moves, axis=1) / reach, 1.0)[:, None]
-    is_far = np.abs(slopes).max(axis=1, keepdims=True) > 0.5
-    targets = np.where(is_far, found.means, frame.moved(slopes + moves, found.means))
-    return targets, np.where(np.abs(slopes).max(axis=1) > 0, gains, 0.0)
+    gains = np.where(values[:, -1] < 1, np.vecdot(along, moves) / 2, np.inf)
+    moves = np.vecdot(vectors, moves[:, None]) - slopes
+    moves /= np.maximum(np.sqrt(np.vecdot(moves, moves)) / reach, 1.0)[:, None]
+    steepest = np.abs(slopes).max(axis=1)
+    targets = np.where(
+        steepest[:, None] > 0.5, found.means, frame.moved(slopes + moves, found.means)
+    )
+    return targets, np.where(steepest > 0, gains, 0.0)
 
 
 def with_peaks(fit: Fit, peaks: Peaks, stiffness: Floats | None = None) -> Fit:

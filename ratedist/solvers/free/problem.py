@@ -138,6 +138,8 @@ class FreeProblem(Problem):
                 break
             # A peak too low to matter to the gap may still show that an atom is missing.
             low = 10 * fit.residual + 100 * fit.noise if found.is_exact else np.inf
+            if is_proven and proof.heights.max() < low / 2:
+                break
             peaks = Peaks(places, tilt(fit.data, beta, fit.dual, places).heights)
             if len((peaks := peaks.above(low if is_proven else tol / 2)).heights) and effort > 0:
                 fit = with_peaks(fit, peaks)

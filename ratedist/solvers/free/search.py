@@ -19,10 +19,10 @@ from ratedist.core.evaluation import Law
 from ratedist.core.points import WeightedPoints
 from ratedist.solvers.fixed.weights import optimal_weights
 from ratedist.solvers.free.fit import COARSE, FINE, KEPT_ENTRIES, Fit
-from ratedist.solvers.free.merging import merged
 from ratedist.solvers.free.newton import Expansion, Options, descend, suits_newton
-from ratedist.solvers.free.peaks import find_peaks, with_peaks
-from ratedist.solvers.mixture.em import fit_atoms
+from ratedist.solvers.free.peaks import Peaks, find_peaks, with_peaks
+from ratedist.solvers.free.quasi_newton import accelerated_em
+from ratedist.solvers.free.starts import by_rank
 from ratedist.support.progress import track
 
 _MARGIN = 300  # the least eigenvalue of an isolated optimum's Hessian, over the noise of c
@@ -83,10 +83,23 @@ def _exact(start: Found, tol: float, max_steps: int, is_near: bool) -> Found:
             )
             is_exact = bool(is_isolated and peaks.are_low)
             return Found(fit, n_steps, is_exact or max(fit.residual, height) < tol / 2, is_exact)
-        before, fit = fit, with_peaks(fit, peaks.above(0.0), stiffness)
+        before, peaks = fit, peaks.above(0.0)
+        is_ripple = fit.data.dimension == 1 and len(peaks.heights) > 3 and height < 1e-7
+        is_respaced = is_ripple and converged and not turn % 2
+        fit = _with_one_more(fit, peaks) if is_respaced else with_peaks(fit, peaks, stiffness)
         radius = FINE if converged else COARSE
-        damping = 1e-4 if height > 0 else min(descent.damping, 1e-4)
+        damping = 1e-5 if height > 0 else min(descent.damping, 1e-4)
     return Found(fit, n_steps)
+
+
+def _with_one_more(fit: Fit, peaks: Peaks) -> Fit:
+    """Where c is nearly flat on a line, one missing atom leaves low peaks between many others."""
+    first, last = fit.atoms[:, 0].searchsorted([peaks.places.min(), peaks.places.max()])
+    run = slice(max(first - 1, 0), last + 1)
+    new = by_rank(Law(fit.marginal[run], fit.atoms[run]), len(fit.atoms[run]) + 1)
+    marginal = np.concatenate([fit.marginal[: run.start], new.marginal, fit.marginal[run.stop :]])
+    atoms = np.concatenate([fit.atoms[: run.start], new.atoms, fit.atoms[run.stop :]])
+    return Fit(fit.data, fit.beta, Law(marginal, atoms))
 
 
 def _is_same(first: Fit, second: Fit) -> bool:
@@ -113,7 +126,7 @@ def _stand_in(start: Found, tol: float, max_steps: int, is_near: bool) -> Found:
             if fit.residual < tol / 5:
                 break
         fit = Fit(fit.data, fit.beta, fit.law)  # with its true c
-        peaks = find_peaks(fit, descent.expansion.axes)
+        peaks = find_peaks(fit, descent.expansion.axes, level=tol / 4)
         height = max(peaks.heights.max(initial=0), np.log(fit.c.max()))
         has_fallen = fit.objective < best.objective - tol
         stalls = 0 if has_fallen or height < 0.7 * least else stalls + 1
@@ -146,7 +159,7 @@ def _by_em(start: Found, tol: float, max_steps: int, exact: bool) -> Found:
         if not (is_settled or runs % (2 if is_rough else 3) == 0):
             continue
         axes = Expansion(fit, coupled=False).axes if is_sparse else None
-        peaks = find_peaks(fit, axes).above(tol / 2)
+        peaks = find_peaks(fit, axes, level=tol / 4).above(tol / 2)
         if is_settled and not len(peaks.heights):
             break
         fit = with_peaks(fit, peaks, None if axes is None else axes[0][:, 0])
@@ -189,6 +202,5 @@ def run_of_em(fit: Fit, steps: int, radius: float) -> Fit:
     else:  # EM shrinks a needless atom without end
         marginal = np.where((fit.c < 1) & (marginal < 1e-3 * data.weights.min()), 0.0, marginal)
     used = marginal > 0
-    found = fit_atoms(data, fit.beta, marginal[used], fit.atoms[used], tol=0.0, max_steps=steps)
-    close = radius / (fit.beta * fit.scales[used])
-    return Fit(data, fit.beta, merged(data.divergence, Law(found.marginal, found.atoms), close))
+    fit = Fit(data, fit.beta, Law(marginal[used] / marginal.sum(), fit.atoms[used]))
+    return accelerated_em(fit, steps).after_em(radius)

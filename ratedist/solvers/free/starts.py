@@ -4,9 +4,11 @@ Newton's method drops needless atoms far more quickly than missing ones are foun
 has too many: on a line a lattice, and elsewhere a cover of the points.
 """
 
+import math
+
 import numpy as np
 
-from ratedist.core.condensing import gap_lengths
+from ratedist.certificate.code import Code
 from ratedist.core.evaluation import Law
 from ratedist.core.points import WeightedPoints
 from ratedist.solvers.free.fit import COARSE, Fit
@@ -44,11 +46,36 @@ def first_fit(data: WeightedPoints, beta: float, start: Law | None, *, exact: bo
     return Fit(data, beta, merged(data.divergence, law, 0.0)).after_em(COARSE)
 
 
+def respaced(beta: float, low: Code, high: Code) -> Law | None:
+    """For a smooth density on an interval, a law between those of a gentler and a steeper slope.
+
+    The places and weights of such atoms vary smoothly with their rank, and their number as a power
+    of the slope.
+    """
+    few, many = len(low.atoms), len(high.atoms)
+    is_exact = low.alphabet == high.alphabet == "exact"
+    if not (is_exact and few > 1 and 0 < low.beta < high.beta < 20 * low.beta):
+        return None
+    share = math.log(beta / low.beta) / math.log(high.beta / low.beta)
+    count = math.ceil(few * (many / few) ** share - 0.3)  # one too many is quicker to mend
+    first, second = by_rank(low.law, count), by_rank(high.law, count)
+    marginal = first.marginal ** (1 - share) * second.marginal**share
+    return Law(marginal, first.atoms + share * (second.atoms - first.atoms)).normalised()
+
+
+def by_rank(law: Law, count: int) -> Law:
+    """So many atoms on a line, of the same total weight, interpolated between those of ``law``."""
+    old, new = np.arange(len(law.atoms)), np.linspace(0, len(law.atoms) - 1, count)
+    weights = np.exp(np.interp(new, old, np.log(law.marginal)))
+    atoms = np.interp(new, old, law.atoms[:, 0])
+    return Law(weights * (law.marginal.sum() / weights.sum()), atoms[:, None])
+
+
 def lattice(data: WeightedPoints, beta: float, spacing: float) -> Floats:
     """Places about ``spacing`` kernel widths apart, wherever sorted points on a line are near."""
     line = data.points[:, 0]
     scale = 1.0 if data.scales is None else float(np.quantile(data.scales, 0.9, method="lower"))
-    steps = np.minimum(np.sqrt(beta * scale) * gap_lengths(data, line), _GAP)
+    steps = np.minimum(math.sqrt(beta * scale) * data.gaps, _GAP)
     lengths = np.concatenate([[0.0], np.cumsum(steps)])
     count = int(lengths[-1] / spacing) + 1
     places = np.interp((np.arange(count) + 0.5) * (lengths[-1] / count), lengths, line)
@@ -85,7 +112,7 @@ def binned(data: WeightedPoints, beta: float) -> WeightedPoints:
     assert data.scales is not None
     width = 0.15  # of a cell, in kernel widths and in log scale
     levels = np.round(np.log(data.scales) / width)
-    steps = np.minimum(np.sqrt(beta) * gap_lengths(data, data.points[:, 0]), 1e6)
+    steps = np.minimum(math.sqrt(beta) * data.gaps, 1e6)
     places = np.floor(np.append(0.0, np.cumsum(steps)) * np.exp(levels * width / 2) / width)
     cells = np.unique(places * 1e4 + levels, return_inverse=True)[1]
     moments, pulls, weights = (

@@ -121,7 +121,9 @@ def _confirmed(problem: FreeProblem, view: Coordinates, state: _State) -> tuple[
     return state, proof.code.gap <= problem.tol or state.n_missing() > 0
 
 
-def _stride(problem: FreeProblem, start: Fit, far: _State) -> tuple[float | None, Found]:
+def _stride(
+    problem: FreeProblem, start: Fit, far: _State, is_retry: bool = False
+) -> tuple[float | None, Found]:
     """The first event after ``start`` if ``far`` lies beyond one, and an optimum soon after it."""
     if not far.n_missing():
         return None, Found(far.fit, is_exact=far.peaks.are_low)
@@ -147,6 +149,8 @@ def _stride(problem: FreeProblem, start: Fit, far: _State) -> tuple[float | None
                 continue
             if len(found.fit.atoms) <= len(before.fit.atoms) + count:
                 return slope, found
+            if ratio < 1 + _NEAR and not is_retry:  # a peak that was not followed may come first
+                return _stride(problem, start, far, is_retry=True)
             if is_last:  # the events cannot be told apart
                 return slope, found._replace(is_exact=found.is_exact and not n_singular)
         beta = slope * ratio**0.4

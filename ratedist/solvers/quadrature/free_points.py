@@ -15,6 +15,7 @@ from ratedist.certificate.distributions import with_tails, with_truncated_mass, 
 from ratedist.core.evaluation import Law, evaluate
 from ratedist.core.points import WeightedPoints
 from ratedist.solvers.free.problem import FreeProblem, richer_start
+from ratedist.solvers.free.starts import respaced
 from ratedist.solvers.problem import Problem
 from ratedist.solvers.quadrature.problem import (
     QuadratureProblem,
@@ -28,6 +29,7 @@ from ratedist.sources.tails import Tail, Tails, long_tails
 
 _PRECISE = 3e-13  # gives F to about 1e-14, so that the nodes have the source's optimal alphabet
 _PRECISE_WIDTHS = 200  # across a longer source, double precision does not determine that alphabet
+_SHORTEST, _SHORT = 10, 32  # kernel widths across a bounded source
 
 
 class _Rule(NamedTuple):
@@ -64,8 +66,17 @@ class FreeQuadrature(QuadratureProblem[_Rule]):
     def start_between(self, beta: float, low: Code, high: Code) -> Code:
         # The atoms of an unbounded density follow its truncation, so their number tells nothing.
         is_counted = self.line.length < math.inf or self.distribution.is_discrete
+        if not self.distribution.is_discrete and is_counted and (law := respaced(beta, low, high)):
+            return self.resumed(low, law, beta)
         richer = richer_start(beta, low, high) if is_counted else None
         return richer or super().start_between(beta, low, high)
+
+    def resolution(self, beta: float, level: int = 0) -> Resolution:
+        """A short source has few nodes, which cost less than rules do, so more slopes share one."""
+        length = self.line.length
+        if 0 < length * math.sqrt(beta) < _SHORT:
+            beta = 2.0 ** math.ceil(math.log2(max(beta, (_SHORTEST / length) ** 2)) - 0.006)
+        return super().resolution(beta, level)
 
     def tails(self, resolution: Resolution) -> list[Tail]:
         """The tails that are coded by formula."""

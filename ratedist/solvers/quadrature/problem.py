@@ -115,6 +115,12 @@ class QuadratureProblem(Problem, Generic[Rule]):
     def channel(self, code: Code) -> Floats:
         return channel_on_nodes(code, self.measure)
 
+    def resumed(self, code: Code, law: Law, beta: float) -> Code:
+        """``code`` as a start from which `solve` goes on with this other law on the nodes."""
+        resolution = self.resolution(beta)
+        on_nodes = self.built(resolution)[1].certify(law, beta, prove=False)
+        return annotated(code, _WholeLaw(code.marginal, code.atoms, on_nodes, resolution))
+
     def _whole(self, on_nodes: Code, resolution: Resolution) -> Code:
         code = self.complete(on_nodes, self.built(resolution)[0])
         return annotated(code, _WholeLaw(code.marginal, code.atoms, on_nodes, resolution))
