@@ -39,12 +39,12 @@ class AnnealedProblem(FreeProblem):
             return self.certify(self._lossless_code.law, beta)
         if not self._anneals(beta):
             return super().solve(beta, start, prove=prove)
-        steeper = start.law if start and beta <= start.beta < math.inf else None
-        found = self._annealer.anneal([beta], steeper)
+        suits = start and (beta <= start.beta < math.inf or _is_near(beta, start.beta))
+        found = self._annealer.anneal([beta], start.law if start and suits else None)
         return next(self._finished(found, prove=prove))
 
     def start_between(self, beta: float, low: Code, high: Code) -> Code:
-        if self._is_tall:
+        if self._is_tall or _is_near(beta, low.beta):
             return super().start_between(beta, low, high)
         return high  # descent merges clusters far more surely than it makes them
 
@@ -146,3 +146,8 @@ class AnnealedProblem(FreeProblem):
         n, m = self.data.points.shape
         is_small = m <= 40 and min(n * m, 2 * found.roots.size) <= 1000
         return bool(m <= 5 or n <= 12 or is_small)
+
+
+def _is_near(beta: float, other: float) -> bool:
+    """Clusters appear at a pace that is set by β − 1."""
+    return abs(beta - other) <= 0.02 * (beta - 1)
