@@ -69,6 +69,8 @@ class CompositeSpec(ProblemSpec):
     def rerun(self, located: Code) -> Code:
         if self.locator is self.problem:
             return located
+        if located.beta == np.inf:  # a lossless code is known by its formula, not by its law
+            return self.problem.solve(np.inf)
         return self.problem.certify(located.law, located.beta)
 
     def channel(self, code: Code) -> Floats:
@@ -104,10 +106,10 @@ class IndependentSpec(CompositeSpec):
             return self.problem
         return IndependentProblem([part.locator for part in self.parts])
 
-    def tilted_information(self, code: Code) -> Floats:
-        each = [part.tilted_information(c) for part, c in self.parts_of(code)]
-        limit_size([j.size for j in each], "the tilted information", "use .parts", MAX_ENTRIES)
-        return np.ravel(reduce(np.add.outer, each))
+    def tilts(self, code: Code) -> Floats:
+        each = [part.tilts(c).reshape(-1, 2) for part, c in self.parts_of(code)]
+        limit_size([len(j) for j in each], "the tilted information", "use .parts", MAX_ENTRIES)
+        return reduce(lambda first, second: (first[:, None] + second).reshape(-1, 2), each)
 
     def dispersion(self, code: Code) -> float:
         return sum(part.dispersion(c) for part, c in self.parts_of(code))
@@ -143,14 +145,14 @@ class ConditionalSpec(CompositeSpec):
         whole[:, self.source.table.any(axis=0)] = np.stack(channels, axis=1)
         return whole
 
-    def tilted_information(self, code: Code) -> Floats:
-        """Of shape (n, k). Each part's is taken about the whole distortion, not about its own."""
+    def tilts(self, code: Code) -> Floats:
+        """For each x and y. Each part's is taken about the whole code, not about its own."""
         table, parts = self.source.table, self.parts_of(code)
-        used, whole = table.any(axis=0), np.full(table.shape, code.rate)
-        shifts = centred(
-            np.array([c.distortion for _, c in parts]), table.sum(axis=0)[used], code.beta
-        )
-        whole[:, used] = np.column_stack([part.tilted_information(c) for part, c in parts]) + shifts
+        used, whole = table.any(axis=0), np.zeros((*table.shape, 2))
+        rates, distortions = np.array([(c.rate, c.distortion) for _, c in parts]).T
+        shares = table.sum(axis=0)[used]
+        shifts = centred(rates, shares) + centred(distortions, shares, code.beta)
+        whole[:, used] = np.stack([part.tilts(c) for part, c in parts], axis=1) + shifts
         return whole
 
     def dispersion(self, code: Code) -> float:
@@ -176,9 +178,9 @@ class NoisySpec(CompositeSpec):
     def problem(self) -> Problem:
         return FirstPartProblem([part.problem for part in self.parts])
 
-    def tilted_information(self, code: Code) -> Floats:
+    def tilts(self, code: Code) -> Floats:
         observed, its_code = self.parts_of(code)[0]
-        values, z = observed.tilted_information(its_code), observed.points
+        values, z = observed.tilts(its_code), observed.points
         return (
             values if self.is_fixed else values + centred(self._noise(z.rows), z.weights, code.beta)
         )
@@ -238,8 +240,8 @@ class MarkovSpec(CompositeSpec):
         """The blocks alone, whose gap a search can close."""
         return FirstPartProblem([self.parts[0].problem], [1 / self.source.block])
 
-    def tilted_information(self, code: Code) -> Floats:
-        return np.asarray(self.parts[0].tilted_information(part_codes(code)[0]) / self.source.block)
+    def tilts(self, code: Code) -> Floats:
+        return np.asarray(self.parts[0].tilts(part_codes(code)[0]) / self.source.block)
 
     def dispersion(self, code: Code) -> float:
         return float(self.parts[0].dispersion(part_codes(code)[0]) / self.source.block)
@@ -308,10 +310,10 @@ class ProgramSpec(CompositeSpec):
         assert isinstance(code.law, ChannelLaw)
         return self.problem.program.prices(code.law)
 
-    def tilted_information(self, code: Code) -> Floats:
+    def tilts(self, code: Code) -> Floats:
         assert isinstance(code.law, ChannelLaw)
         law = replace(code.law, slope=code.beta)
-        return np.append(code.rate + self.problem.program.tilts(law), code.rate)[self.distinct[2]]
+        return np.vstack([self.problem.program.tilts(law), np.zeros(2)])[self.distinct[2]]
 
     def dispersion(self, code: Code) -> float:
         return variance(self.tilted_information(code), self.encoded[0])

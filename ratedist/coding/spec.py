@@ -22,7 +22,7 @@ from ratedist.coding.inputs import (
 )
 from ratedist.coding.targets import at_distortion, at_rate
 from ratedist.core.channels import MAX_ENTRIES
-from ratedist.core.tilted import tilts, variance
+from ratedist.core.tilted import resolved, tilts, variance
 from ratedist.geometry.distortion import Absolute, Distortion, Hamming
 from ratedist.geometry.divergence import Divergence
 from ratedist.solvers.fixed.problem import METHODS, FixedProblem, check_size
@@ -148,6 +148,10 @@ class ProblemSpec:
 
     def tilted_information(self, code: Code) -> Floats:
         """j(x) in nats, for each row of the channel."""
+        return code.rate + resolved(self.tilts(code))
+
+    def tilts(self, code: Code) -> Floats:
+        """j(x) less the rate, as the pairs of `core.tilted`."""
         source, measure = code.nodes or self.source, self.measure
         if not isinstance(source, Source):
             raise ValueError(f"at beta={code.beta:g} this code has no nodes to list values at")
@@ -158,7 +162,7 @@ class ProblemSpec:
             return measure.matrix(source.rows[rows], code.atoms)
 
         parts = map(distortions, blocks(len(source), _BLOCK // len(code.marginal)))
-        return code.rate + tilts(source.weights, parts, code.law, code.beta)
+        return tilts(source.weights, parts, code.law, code.beta)
 
     def dispersion(self, code: Code) -> float:
         """The variance of the tilted information, in nats²."""

@@ -140,7 +140,7 @@ class ChannelProgram:
         return slack, np.concatenate([scaled, tangent], axis=-3)
 
     def tilts(self, law: ChannelLaw) -> Floats:
-        """The tilted information less its mean: each letter's part of the Lagrangian."""
+        """The pairs of j less its mean: each letter's part of the Lagrangian."""
         p, joint = self.weights, self.joint(law.rows)
         channel = joint[: len(p)] / p[:, None]
         costs = self.densities(joint) + np.tensordot(law.multipliers, self.slack(joint)[1], 1)

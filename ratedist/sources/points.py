@@ -104,7 +104,8 @@ class Source:
     @property
     def description(self) -> str:
         """What was read, such as "1,000 samples" or "a pmf on 3 letters"."""
-        if self.kind == "pmf":
+        is_counted = self.total > 1.5 and self.total.is_integer()
+        if self.kind == "pmf" or (self.kind == "categories" and not is_counted):
             return f"a pmf on {counted(len(self), 'letters')}"
         if self.kind == "categories":
             return f"{counted(self.total, 'samples')} of {counted(len(self), 'categories')}"

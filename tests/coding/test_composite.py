@@ -325,3 +325,9 @@ def test_a_wrong_sum_of_parts_is_caught():
 def test_a_distance_between_named_letters_is_refused(limit):
     with pytest.raises(ValueError, match="named letters"):
         rd.solve({10: 0.5, 20: 0.3, 40: 0.2}, "hamming", D=0.2, **limit)
+
+
+def test_the_end_of_a_markov_curve_reaches_down_to_the_entropy_rate():
+    chain = rd.Markov([[0.75, 0.25], [0.25, 0.75]], block=2, points=[1, 3])
+    end = rd.curve(chain, "squared", n_points=5)[-1]
+    assert end.rate - end.gap == pytest.approx(2 - 0.75 * np.log2(3))

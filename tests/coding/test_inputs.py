@@ -168,3 +168,8 @@ def test_a_few_flips_or_categories_are_not_taken_for_counts(flips):
 def test_a_missing_category_is_named(gap):
     with pytest.raises(ValueError, match=r"points\[2\] is missing"):
         rd.solve(pd.Series(["yes", "no", gap, "no"]), "hamming", D=0.1)
+
+
+def test_categories_with_shares_are_not_counted_as_samples():
+    assert rd.Source(["a", "b", "a"], [0.2, 0.3, 0.5]).description == "a pmf on 2 letters"
+    assert rd.Source(["a", "b", "a"], [2, 3, 5]).description == "10 samples of 2 categories"

@@ -88,3 +88,19 @@ def test_the_approximation_is_refused_where_it_does_not_apply():
         )
     with pytest.raises(ValueError, match="excess"):
         rd.solve([1, 1], "hamming", D=0.1).rate_at_blocklength(100, 1)
+
+
+@pytest.mark.parametrize(
+    ("source", "signs"),
+    [
+        (rd.SideInformation([[3, 1], [1, 3], [2, 2]]), [[-1, -1], [1, 1], [0, 0]]),
+        (rd.Independent([[1, 1, 1]] * 2), [-1, 0, -1, 0, 1, 1, -1, 1, 0]),
+    ],
+)
+def test_infinite_terms_of_the_parts_cancel_as_the_least_distortions_do(source, signs):
+    """Each letter has its own reproduction, at a cost of 0.1, 0.3 or their mean."""
+    d = np.where(np.eye(3), [0.1, 0.3, 0.2], 1)
+    found, signs = rd.solve(source, d, beta=math.inf).tilted_information, np.array(signs)
+    assert (found[signs != 0] == signs[signs != 0] * math.inf).all()
+    lossless = math.log2(3) * (2 if isinstance(source, rd.Independent) else 1)
+    np.testing.assert_allclose(found[signs == 0], lossless)
