@@ -71,7 +71,7 @@ def by_interpolation(
     error = rounding.of_interpolant(series, error, log_weights, log_c, widths)
     if not error < 2e-9:
         return None
-    tiles = np.indices([int(count) for count in counts]).reshape(d, -1).T
+    tiles = np.indices([int(count) for count in counts], float).reshape(d, -1).T
     bound, height, place = _maximum(series, tiles, max(slack - error, 1e-15))
     place = np.minimum(np.maximum(corner + sides * place, data.low), data.high)
     return log_c + math.log(bound) - math.log1p(-error), log_c + math.log(height), place
