@@ -90,6 +90,16 @@ class Fit:
         shift = (2 * self.beta * max(float((self.scales * between).max()), 0.0)) ** 0.5
         return max(float(np.abs(self.c - 1).max()), shift)
 
+    def from_atoms(self, places: Floats) -> Floats:
+        """The divergence of each atom from the ``places``, with a row for each place."""
+        if self.data.dimension == 1:
+            return self.data.divergence.matrix(self.atoms, places).T
+        return self._as_points.distortions(places, self.beta * self.data.largest_scale)
+
+    @cached_property
+    def _as_points(self) -> WeightedPoints:
+        return WeightedPoints.uniform(self.atoms, self.data.divergence)
+
     def moved_to(
         self, marginal: Floats, atoms: Floats, radius: float, forecast: Floats | None = None
     ) -> "Fit":

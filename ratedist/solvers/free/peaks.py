@@ -193,7 +193,7 @@ def ascend(
         going = ~rose | ((gains > noise + 0.02 * np.abs(high)) & (4 * gains > level - high))
         if by_newton:  # what the last step promises is then all but exact
             heights[active] += np.where(rose & (gains < 0.02 * np.abs(high)), gains, 0.0)
-        is_own = (data.divergence.matrix(fit.atoms, trials[active]) < own[:, None]).any(axis=0)
+        is_own = (fit.from_atoms(trials[active]) < own).any(axis=1)
         heights[active[is_own]] = -np.inf
         active = active[going & ~is_own]
         if step >= 5 and heights.max() > 1e-3:
