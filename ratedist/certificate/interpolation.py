@@ -26,10 +26,11 @@ from ratedist.support.arrays import Floats
 
 _SIDE = 6.0  # of a tile, in kernel widths
 _DEGREES = 48  # enough for such a tile at any ε
+_AT_0 = np.resize([1.0, 0.0, -1.0, 0.0], _DEGREES)  # the Chebyshev polynomials there
 _B = 0.5 ** np.arange(-2, 1, 0.125)
 _FLOOR = -130.0  # of the log of each factor of the kernel: far below rounding, yet not subnormal
 _MOST_NODES = 3000, 2e6  # on a line, and on a plane
-_MOST_TERMS = 5e6  # of the open tiles' series
+_MOST_TERMS = 2e6  # of the open tiles' series
 
 
 def by_interpolation(
@@ -71,7 +72,7 @@ def by_interpolation(
     error = rounding.of_interpolant(series, error, log_weights, log_c, widths)
     if not error < 2e-9:
         return None
-    tiles = np.indices([int(count) for count in counts], float).reshape(d, -1).T
+    tiles = _corners(tuple(int(count) for count in counts))
     bound, height, place = _maximum(series, tiles, max(slack - error, 1e-15))
     place = np.minimum(np.maximum(corner + sides * place, data.low), data.high)
     return log_c + math.log(bound) - math.log1p(-error), log_c + math.log(height), place
@@ -99,19 +100,17 @@ def _maximum(series: Floats, tiles: Floats, slack: float) -> tuple[float, float,
     The bound is within ``slack`` of that value, unless that is too costly.
     """
     d = tiles.shape[1]
-    parts, closed, dropped, side = 8 if d == 1 else 2, 0.0, 0.0, 1.0
-    height, place = 1e-300, tiles[0]
-    matrices, offsets = _restrictions(parts), np.indices([parts] * d).reshape(d, -1).T
-    at_middle = np.resize([1.0, 0.0, -1.0, 0.0], _DEGREES)
+    closed, dropped, side, height, place = 0.0, 0.0, 1.0, 1e-300, tiles[0]
     while True:
         m, flat = series.shape[1], series.reshape(len(series), -1)
-        middles = series @ at_middle[:m] if d == 1 else series @ at_middle[:m] @ at_middle[:m]
+        middles = flat @ (_AT_0[:m] if d == 1 else np.outer(_AT_0[:m], _AT_0[:m]).ravel())
         if middles[best := middles.argmax()] > height:
             height, place = float(middles[best]), tiles[best] + side / 2
         sizes = np.abs(flat)
         bounds = sizes @ np.ones(m**d)
         is_open = bounds > height * (1 + 0.8 * slack)
-        if not 0 < np.count_nonzero(is_open) * (m * parts) ** d < _MOST_TERMS or side < 1e-9:
+        n_terms = np.count_nonzero(is_open) * m**d
+        if not 0 < n_terms < _MOST_TERMS or side < 1e-9:
             return max(closed, float(bounds.max())) + dropped, height, place
         closed = max(closed, float(bounds.max(initial=0, where=~is_open)))
         # On small tiles the high degrees are negligible, and a bound on them takes their place.
@@ -119,14 +118,20 @@ def _maximum(series: Floats, tiles: Floats, slack: float) -> tuple[float, float,
         tails = (sizes.sum(axis=1) + (d - 1) * sizes.sum(axis=0))[:0:-1].cumsum()
         if spare := int(tails.searchsorted(slack / 100)):
             m, dropped = m - spare, dropped + float(tails[spare - 1])
-        series, matrix = series[is_open][..., :m], matrices[:m, :, :m].reshape(m, -1)
+        parts = 8 if d == 1 else 4 if n_terms < 3000 else 2
+        series, matrix = series[is_open][..., :m], _restrictions(parts)[:m, :, :m].reshape(m, -1)
         if d == 2:
             series = (matrix.T @ series[:, :m]).reshape(-1, m) @ matrix
             series = series.reshape(-1, m, parts, m).swapaxes(1, 2).reshape(-1, m, m)
         else:
             series = (series @ matrix).reshape(-1, m)
         side /= parts
-        tiles = (tiles[is_open, None] + side * offsets).reshape(-1, d)
+        tiles = (tiles[is_open, None] + side * _corners((parts,) * d)).reshape(-1, d)
+
+
+def _corners(counts: tuple[int, ...]) -> Floats:
+    """The lower corners of so many unit tiles along each axis, as rows."""
+    return np.indices(counts, float).reshape(len(counts), -1).T
 
 
 @cache

@@ -62,12 +62,12 @@ def search(fit: Fit, tol: float, max_steps: int, *, is_near: bool, exact: bool =
 def _exact(start: Found, tol: float, max_steps: int, is_near: bool) -> Found:
     fit, n_steps, noise = start.fit, start.n_steps, start.fit.noise
     radius, damping = (FINE, 1e-6) if is_near else (COARSE, 1e-4)
-    before = fit
+    before, is_bold = fit, True
     for turn in track(range(max_steps), "atom search", total=0):
         if n_steps >= max_steps or not suits_newton(fit):
             break
         steps, residual = min(_ROUND, max_steps - n_steps), max(min(tol / 100, 1e-9), noise)
-        descent = descend(fit, Options(steps, residual, radius, damping, may_rise=turn < 5))
+        descent = descend(fit, Options(steps, residual, radius, damping, may_rise=is_bold))
         fit, n_steps, converged = descent.fit, n_steps + descent.n_steps, descent.converged
         axes = descent.expansion.axes
         stiffness = axes[0][:, 0]
@@ -76,8 +76,9 @@ def _exact(start: Found, tol: float, max_steps: int, is_near: bool) -> Found:
             break
         peaks = find_peaks(fit, axes, blur=0.0 if converged else 0.05)
         height = peaks.heights.max(initial=0)
-        # Peaks that were added once, to no effect, are errors of rounding.
-        if converged and (height == 0 or (turn and _is_same(before, fit))):
+        # Peaks that were added to no effect are errors of rounding, unless a bold step undid them.
+        is_back = turn > 0 and _is_same(before, fit)
+        if converged and (height == 0 or (is_back and (height < 1e-9 or not is_bold))):
             is_isolated = stiffness.min() > 10 * noise and descent.expansion.exceeds(
                 _MARGIN * noise
             )
@@ -87,8 +88,8 @@ def _exact(start: Found, tol: float, max_steps: int, is_near: bool) -> Found:
         is_ripple = fit.data.dimension == 1 and len(peaks.heights) > 3 and height < 1e-7
         is_respaced = is_ripple and converged and not turn % 2
         fit = _with_one_more(fit, peaks) if is_respaced else with_peaks(fit, peaks, stiffness)
-        radius = FINE if converged else COARSE
-        damping = 1e-5 if height > 0 else min(descent.damping, 1e-4)
+        radius, is_bold = FINE if converged else COARSE, is_bold and turn < 4 and not is_back
+        damping = 1e-4 if height > 0 else min(descent.damping, 1e-4)
     return Found(fit, n_steps)
 
 

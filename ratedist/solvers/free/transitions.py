@@ -122,7 +122,7 @@ def _confirmed(problem: FreeProblem, view: Coordinates, state: _State) -> tuple[
 
 
 def _stride(
-    problem: FreeProblem, start: Fit, far: _State, is_retry: bool = False
+    problem: FreeProblem, start: Fit, far: _State, is_scanned: bool = False
 ) -> tuple[float | None, Found]:
     """The first event after ``start`` if ``far`` lies beyond one, and an optimum soon after it."""
     if not far.n_missing():
@@ -149,8 +149,10 @@ def _stride(
                 continue
             if len(found.fit.atoms) <= len(before.fit.atoms) + count:
                 return slope, found
-            if ratio < 1 + _NEAR and not is_retry:  # a peak that was not followed may come first
-                return _stride(problem, start, far, is_retry=True)
+            if not is_scanned:  # a peak that was not followed may have come first
+                soon, is_scanned = _settled(data, slope * (1 + _CLOSEST), before.fit.law), True
+                if soon.n_missing() > count:
+                    return _stride(problem, start, soon, is_scanned)
             if is_last:  # the events cannot be told apart
                 return slope, found._replace(is_exact=found.is_exact and not n_singular)
         beta = slope * ratio**0.4
