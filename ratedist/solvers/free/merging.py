@@ -4,6 +4,7 @@ import numpy as np
 
 from ratedist.core.evaluation import Law
 from ratedist.geometry.divergence import Divergence
+from ratedist.geometry.remainders import quiet
 from ratedist.support.arrays import Floats, Integers
 
 
@@ -31,13 +32,15 @@ def groups(
     return leader
 
 
+@quiet
 def merged(divergence: Divergence, law: Law, radius: Floats | float) -> Law:
     """The law in order, without empty atoms, and with near ones put at their centroid."""
     order = law.atoms[:, 0].argsort(kind="stable")
     order = order[law.marginal[order] > 0]
     marginal, atoms = law.marginal[order] / law.marginal.sum(), law.atoms.take(order, 0)
     radii = radius[order] if isinstance(radius, np.ndarray) else np.full(len(order), radius)
-    if atoms.shape[1] == 1 and (divergence.between(atoms[1:], atoms[:-1]) > radii[1:]).all():
+    is_ordered = atoms.shape[1] == 1 or divergence.is_separable  # by its first term
+    if is_ordered and (divergence.terms(atoms[1:], atoms[:-1])[:, 0] > radii[1:]).all():
         return Law(marginal, atoms)
     leader = groups(divergence, atoms, marginal, radii)
     leads = leader == np.arange(len(atoms))

@@ -212,8 +212,8 @@ def descend(fit: Fit, options: Options, expansion: Expansion | None = None) -> D
         if (is_missed or not is_served) and not floor:
             fit, floor = fit if is_served else fit.after_em(options.radius), 0.2
             continue
-        is_closer = size < 1e-4 and trial.residual < fit.residual
-        if not (is_served and (trial.objective <= fit.objective + allowed or is_closer)):
+        is_better = trial.objective <= fit.objective + allowed
+        if not (is_served and (is_better or (size < 1e-4 and trial.residual < fit.residual))):
             # Unless a long move is at fault, the weights need damping.
             is_long = step.length > 0.05
             damping = 4 * damping if is_long else max(10 * damping, 1e-3)
