@@ -83,7 +83,7 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         EM steps, for the start that is kept.
     tol : float, optional
         Stop when the mean log-likelihood keeps rising by less than this. By default 1e-12,
-        easing to 1e-7 on large data.
+        easing to 1e-7 on large data, and to 1e-5 with large covariance matrices too.
     random_state : int, Generator or RandomState, optional
         None is a fixed seed.
     n_jobs : int, optional
@@ -323,7 +323,9 @@ class BregmanMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         return Tilted(registry.divergence(self.divergence), beta)
 
     def _best_fit(self, model: Model, k: int) -> Fit:
-        tol = float(np.clip(1e-12 * (len(model.weights) * k / 1e4) ** 6, 1e-12, 1e-7))
+        spreads = k * (len(model.limits[0]) - model.dimension)  # each costs time, and fits noise
+        coarsest = np.clip(5e-10 * spreads, 1e-7, 1e-5)
+        tol = float(np.clip(1e-12 * (len(model.weights) * k / 1e4) ** 6, 1e-12, coarsest))
         tol = tol if self.tol is None else as_number(self.tol, "tol")
         n_init = None if self.n_init is None else as_count(self.n_init, "n_init")
         limit_size((n_init or 1,), "the list of starts", "lower n_init", 10**5)

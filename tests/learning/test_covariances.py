@@ -187,3 +187,16 @@ def test_columns_that_are_constant_in_some_groups_are_scored_as_fitted():
     with pytest.warns(rd.ConvergenceWarning, match="collapsed"):
         fit = rd.BregmanMixture(5, covariance_type="full", n_init=1).fit(X)
     assert fit.log_likelihood_ == pytest.approx(400 * fit.score(X), rel=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_groups_that_differ_only_in_shape_are_found(seed):
+    """The fit must be at least as likely as the mixture that the rows were drawn from."""
+    rng, (k, d) = np.random.default_rng(seed), (6, 24)
+    axes = np.linalg.qr(rng.normal(size=(k, d, d)))[0]
+    roots = axes * np.exp(rng.normal(size=(k, 1, d)) + 0.5 * rng.normal(size=(k, 1, 1)))
+    X = np.vstack([rng.normal(size=(1000, d)) @ root.T for root in roots])
+    logs = [stats.multivariate_normal(np.zeros(d), root @ root.T).logpdf(X) for root in roots]
+    fit = rd.BregmanMixture(k, covariance_type="full").fit(X)
+    assert fit.log_likelihood_ > logsumexp(logs, b=1 / k, axis=0).sum()
+    assert fit.log_likelihood_ == pytest.approx(fit.score(X) * len(X), rel=1e-12)

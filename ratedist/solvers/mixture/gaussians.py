@@ -116,7 +116,7 @@ class Gaussians(Model):
     _identity: Floats  # the identity matrix, as an atom would hold it
     _squared_units: Floats  # of those entries
     _width: int  # the number of features
-    _single: Floats | None = None  # all the features, if the model is rough
+    _is_rough = False
 
     def __init__(self, points: Floats, weights: Floats, covariance_type: str, frame: Frame) -> None:
         self.points, self.weights, self.frame = points, weights, frame
@@ -148,13 +148,18 @@ class Gaussians(Model):
 
     def rough(self) -> Model:
         """Features that are kept, in single precision, make a step two or three times as fast."""
-        n, rough = len(self.weights), copy.copy(self)
-        if n * self._width > _KEPT or not self._norms.max() < 1e6:
+        if not self._norms.max() < 1e6:
             return self
-        rough._single = np.empty((self._width, n), np.float32)
-        for block in row_blocks(self.points, self._width):
-            rough._single[:, block] = self._features(block, self._width)
+        rough = copy.copy(self)
+        rough._is_rough = True
         return rough
+
+    @cached_property
+    def _single(self) -> Floats:
+        features = np.empty((self._width, len(self.weights)), np.float32)
+        for block in row_blocks(self.points, self._width):
+            features[:, block] = self._features(block, self._width)
+        return features
 
     def remoteness(self) -> Floats:
         return np.asarray(np.nan_to_num(self._norms))
@@ -200,6 +205,25 @@ class Gaussians(Model):
         directions = np.minimum(self.dimension * low.mean(axis=1) + low.any(axis=1), self.dimension)
         return -math.log(self.frame.floor) / 2 * float(marginal @ directions)
 
+    def entropies(self, atoms: Floats) -> Floats:
+        if self.shared:
+            return super().entropies(atoms)
+        values = np.maximum(self._eigenvalues(self._scatters(atoms)), self.frame.floor)
+        return np.asarray(np.log(values).mean(axis=1) * self.dimension / 2)
+
+    def misfits(self, atoms: Floats, shares: Floats) -> Floats:
+        """A Gaussian's own log-density has the variance d/2.
+
+        If its points come from two with other covariances, a split gains about half the excess.
+        """
+        if self.shared or self._present is not None:
+            return super().misfits(atoms, shares)
+        logs = np.hstack([logits[0] for _, logits in self.log_densities(atoms[None])])
+        logs, masses = np.where(shares > 0, logs, 0.0), shares.sum(axis=1) + 1e-300
+        logs -= (np.vecdot(shares, logs) / masses)[:, None]
+        excess = np.vecdot(shares, logs * logs) - masses * self.dimension / 2
+        return np.asarray(np.maximum(excess, 0.0) / 2)
+
     def _expectations(
         self, marginal: Floats, components: _Components, far: Integers
     ) -> tuple[Floats, Floats, Any]:
@@ -207,7 +231,7 @@ class Gaussians(Model):
         exact, log_marginal = self._coefficients(components), quiet_log(marginal).reshape(-1, 1)
         exact[:, :1] += np.maximum(log_marginal, -1e300)
         used = exact
-        if self._single is not None and not len(far):
+        if self._is_rough and len(self.weights) * self._width <= _KEPT and not len(far):
             level = exact.copy()
             level[:, 0] -= exact[:, 0].max()  # which takes out the units of the data
             used = level.astype(np.float32) if np.abs(level).sum(axis=1).max() < _NEAR else exact
@@ -222,7 +246,7 @@ class Gaussians(Model):
             objective -= soft_assign(by_start)[1] @ weights
             logits *= weights.astype(used.dtype, copy=False)
             sums += (features @ logits.T).T
-            own += np.array([self._own_sums(block, components.means[j], logits[j]) for j in far])
+            own += np.array([self._own_sums(block, components, j, logits[j]) for j in far])
         if used is not exact:  # the sums are the gradient of −F, so they undo the rounding
             rounded = np.vecdot(level - used, sums).reshape(marginal.shape).sum(axis=1)
             objective -= exact[:, 0].max() + rounded
@@ -275,7 +299,7 @@ class Gaussians(Model):
         """The log-density of one component, from the points' offsets from its mean."""
 
     @abstractmethod
-    def _own_sums(self, block: slice, mean: Floats, weights: Floats) -> Floats:
+    def _own_sums(self, block: slice, components: _Components, j: int, weights: Floats) -> Floats:
         """The weighted sums of the offsets' features."""
 
     @abstractmethod
@@ -337,8 +361,8 @@ class _Independent(Gaussians):
         cells = components.log_peaks[j, :, None] - components.precisions[j, :, None] / 2 * squares
         return np.asarray(cells.sum(0, where=self._present is None or self._present[:, block]))
 
-    def _own_sums(self, block: slice, mean: Floats, weights: Floats) -> Floats:
-        return self._features(block, 0, mean) @ weights
+    def _own_sums(self, block: slice, components: _Components, j: int, weights: Floats) -> Floats:
+        return self._features(block, 0, components.means[j]) @ weights
 
     def _moments(self, sums: Floats, own: Floats, far: Integers) -> tuple[Floats, ...]:
         d, width = self.dimension, len(self._identity)
@@ -367,6 +391,13 @@ class _Correlated(Gaussians):
         self._squared_units = np.outer(frame.units, frame.units).ravel()
         self._pairs = np.triu_indices(self.dimension)
         self._width = 1 + self.dimension + (0 if self.shared else len(self._pairs[0]))
+
+    def carried(self, atoms: Floats, sizes: Floats) -> Floats:
+        """Correlations that few points have set are mostly noise, and are shrunk."""
+        d, shrunk = self.dimension, atoms.copy()
+        if not self.shared:
+            shrunk[:, d:] *= np.where(self._identity, 1.0, (sizes / (sizes + 2 * d))[:, None])
+        return shrunk
 
     def covariances(self, atoms: Floats) -> Floats:
         values, axes = self._spectra(self._scatters(atoms))
@@ -402,6 +433,11 @@ class _Correlated(Gaussians):
             far = np.repeat(far.reshape(-1, k).any(axis=1), k)
         elif self.dimension > 2 * len(means) + 8:
             far[:] = True
+            if self._is_rough and np.vecdot(np.square(roots).sum(axis=1), means**2 + 1).max() < 1e4:
+                # Single precision will do. The peaks must be those of the rounded matrices.
+                inverses, single = scatters.reshape(roots.shape) @ roots.mT, roots.astype("f4")
+                log_peaks += np.einsum("kab,kba->k", single - roots, inverses)
+                return _Components(means, single, log_peaks, far)
         return _Components(means, roots, log_peaks, far)
 
     def _features(self, block: slice, width: int) -> Floats:
@@ -433,16 +469,26 @@ class _Correlated(Gaussians):
         return -np.square(roots @ self._x[:, block]).sum(axis=1, keepdims=True) / 2
 
     def _own_log_density(self, block: slice, components: _Components, j: int) -> Floats:
-        whitened = components.precisions[j] @ (self._x[:, block] - components.means[j, :, None])
+        root = components.precisions[j]
+        affine = np.column_stack([-root @ components.means[j], root]).astype(root.dtype)
+        whitened = affine @ self._linear(root)[:, block]
         return np.asarray(components.log_peaks[j] - np.einsum("ji,ji->i", whitened, whitened) / 2)
 
-    def _own_sums(self, block: slice, mean: Floats, weights: Floats) -> Floats:
+    def _own_sums(self, block: slice, components: _Components, j: int, weights: Floats) -> Floats:
         """In many dimensions most points have no weight in a given component, and are skipped."""
-        used = np.flatnonzero(weights > 1e-20 * weights.max())
-        offsets = np.ones((self.dimension + 1, len(used)))
-        np.subtract(self._x[:, block].take(used, axis=1), mean[:, None], out=offsets[1:])
-        offsets *= np.sqrt(weights[used])
-        return offsets @ offsets.T
+        linear = self._linear(components.precisions)
+        used = np.flatnonzero(weights > np.finfo(linear.dtype).eps / 100 * weights.max())
+        offsets = linear[:, block].take(used, axis=1)
+        offsets[1:] -= components.means[j, :, None].astype(linear.dtype)
+        offsets *= np.sqrt(weights[used]).astype(linear.dtype)
+        return np.asarray(offsets @ offsets.T, float)
+
+    def _linear(self, like: Floats) -> Floats:
+        return self._stored if like.dtype == np.float64 else self._single_linear
+
+    @cached_property
+    def _single_linear(self) -> Floats:
+        return self._stored.astype(np.float32)
 
     def _moments(self, sums: Floats, own: Floats, far: Integers) -> tuple[Floats, ...]:
         d, (a, b) = self.dimension, self._pairs

@@ -61,6 +61,10 @@ class Model(ABC):
         """Atoms from which to start, with these means."""
         return means
 
+    def carried(self, atoms: Floats, sizes: Floats) -> Floats:
+        """Atoms from which to start, given some that were fitted to only ``sizes`` points each."""
+        return atoms
+
     def collapsed(self, atoms: Floats) -> Booleans:
         """Which components have shrunk to where the likelihood has no maximum."""
         return np.zeros(atoms.shape[:-1], dtype=bool)
@@ -68,6 +72,14 @@ class Model(ABC):
     def collapse_gain(self, marginal: Floats, atoms: Floats) -> float:
         """How much of one mixture's log-likelihood is owed to a collapse."""
         return 0.0
+
+    def entropies(self, atoms: Floats) -> Floats:
+        """Each component's entropy, less a constant, as far as it depends on more than the mean."""
+        return np.zeros(len(atoms))
+
+    def misfits(self, atoms: Floats, shares: Floats) -> Floats:
+        """What each component might gain as two with one mean, given its ``shares`` of points."""
+        return np.zeros(len(atoms))
 
     def remoteness(self) -> Floats:
         """How far each point lies from the middle of the data."""
@@ -103,6 +115,12 @@ class Bregman(Model):
     def step(self, marginal: Floats, atoms: Floats) -> tuple[Floats, Floats, Floats]:
         step = self.data.em_step(self.beta, marginal, atoms)
         return step.objective, step.marginal, np.clip(step.atoms, *self.data.inside)
+
+    def carried(self, atoms: Floats, sizes: Floats) -> Floats:
+        """A sample may lack something, such as a word, that no atom must rule out."""
+        moved = atoms.copy()
+        moved[:, : self.dimension] += 1e-4 * (self.data.mean - atoms[:, : self.dimension])
+        return moved
 
     def subset(self, rows: Integers, weights: Floats) -> "Bregman":
         data = self.data

@@ -1,7 +1,8 @@
 """The moves that EM cannot make: merging two atoms, splitting one, and transferring a point.
 
 The Bregman information of a law q is Σⱼ qⱼ·d(yⱼ, mean). A merge is ranked by how much of it is lost
-and a split by how much is gained.
+and a split by how much is gained. Where components have shapes of their own, a merge also loses the
+entropy that it adds, and a split also gains by the misfit of the shape.
 """
 
 import numpy as np
@@ -9,30 +10,37 @@ import numpy as np
 from ratedist.core.points import WeightedPoints
 from ratedist.solvers.mixture.em import Fit
 from ratedist.solvers.mixture.model import Bregman, Model
-from ratedist.support.arrays import Floats
+from ratedist.support.arrays import Floats, Integers, blocks
 
 
-def merges(data: WeightedPoints, fit: Fit, count: int) -> list[tuple[float, Fit]]:
+def merges(model: Model, fit: Fit, count: int) -> list[tuple[float, Fit]]:
     """The ``count`` cheapest ways to put two atoms at their centroid, each with its loss."""
-    marginal, means = np.maximum(fit.marginal, 1e-300), fit.atoms[:, : data.dimension]
+    marginal, atoms, d = np.maximum(fit.marginal, 1e-300), fit.atoms, model.dimension
+    own = marginal * model.entropies(atoms)
+
+    def joined(i: Integers, j: Integers) -> Floats:
+        shares = marginal[j] / (marginal[i] + marginal[j])
+        return np.asarray(atoms[i] + shares[..., None] * (atoms[j] - atoms[i]))
+
+    def loss(i: Integers, j: Integers) -> Floats:
+        p, q = marginal[i], marginal[j]
+        widening = (p + q) * model.entropies(joined(i, j)) - own[i] - own[j]
+        return np.asarray(_information(model.data, p, atoms[i, :d], q, atoms[j, :d]) + widening)
+
     first, second = np.triu_indices(len(marginal), 1)
-    parts = np.array_split(np.arange(len(first)), 1 + len(first) * data.dimension // 2**16)
-    pairs = ((first[part], second[part]) for part in parts)
-    losses = np.concatenate(
-        [_information(data, marginal[i], means[i], marginal[j], means[j]) for i, j in pairs]
-    )
+    parts = blocks(len(first), 2**16 // atoms.shape[1])
+    losses = np.concatenate([loss(first[part], second[part]) for part in parts])
     found = []
     for pair in np.argsort(losses, kind="stable")[:count]:
-        i, j, masses, atoms = first[pair], second[pair], marginal.copy(), fit.atoms.copy()
-        masses[i] += masses[j]
-        atoms[i] += masses[j] / masses[i] * (atoms[j] - atoms[i])
-        found.append((losses[pair], Fit(np.delete(masses, j), np.delete(atoms, j, axis=0), [])))
+        i, j, masses, merged = first[pair], second[pair], marginal.copy(), atoms.copy()
+        masses[i], merged[i] = masses[i] + masses[j], joined(i, j)
+        found.append((losses[pair], Fit(np.delete(masses, j), np.delete(merged, j, axis=0), [])))
     return found
 
 
-def without_twins(data: WeightedPoints, fit: Fit, radius: float) -> Fit:
+def without_twins(model: Model, fit: Fit, radius: float) -> Fit:
     """Merge atoms for as long as a merge loses less than ``radius``."""
-    while len(fit.atoms) > 1 and (cheapest := merges(data, fit, 1)[0])[0] < radius:
+    while len(fit.atoms) > 1 and (cheapest := merges(model, fit, 1)[0])[0] < radius:
         fit = cheapest[1]
     return fit
 
@@ -59,6 +67,7 @@ class Splits:
             masses, halves = data.centroids(posterior * np.array([beyond, ~beyond]))
         masses = np.maximum(masses, 1e-300)
         gains = _information(data, masses[0], halves[0], masses[1], halves[1])
+        gains += model.misfits(fit.atoms, posterior * data.weights)
         self.best_gain = float(gains.max())
         self._ranking = np.argsort(-gains, kind="stable")
         self._masses = fit.marginal * masses / masses.sum(axis=0)

@@ -75,7 +75,8 @@ def fit_mixture(
         fit = _annealed(data, sample.beta if isinstance(sample, Bregman) else math.inf, k)
         fits.append(fit._replace(atoms=sample.atoms_at(fit.atoms[None])[0]))
     fits = [_grown(sample, fit, k) for fit in fits]
-    most = max(breadth, min(affordable, 32 * effort), min(1e5 / (data.size * k), 6))
+    cost = data.size * k * max((width - model.dimension) / 100, 1)  # matrices make a step dearer
+    most = max(breadth, min(affordable, 32 * effort), min(1e5 / cost, 6))
     count = int(most) if n_starts is None else n_starts
     batches = search.seeded(k, min(count, 1) if k == 1 else count, rng, fits)
     winners = list(track(parallel_stream(search.race, batches, n_jobs), "starts"))
@@ -84,15 +85,16 @@ def fit_mixture(
     if sample is model:
         return descend(model, [best], tol, max_steps - best.n_steps)[0]
 
-    # Groups that do not overlap settle in two steps, which would not repay a rough model.
+    # Groups that do not overlap settle in two steps, which repay a rough model only if it is wide.
     _, posterior, _ = next(sample.posteriors(best.marginal[None], best.atoms[None]))
-    rough = model.rough() if tol >= 1e-7 and posterior.max(axis=1).mean() < 0.998 else model
+    is_slow = width > model.dimension + 200 or posterior.max(axis=1).mean() < 0.998
+    rough = model.rough() if tol >= 1e-7 and is_slow else model
     fit = _finished(rough, search, best, tol)
     if rough is model:
         return fit
-    exact = descend(model, [fit], tol, 0)[0]
-    history = np.maximum(exact.objectives, exact.objectives[-1]).tolist()
-    return exact._replace(objectives=history, converged=fit.converged)
+    blocks = model.posteriors(fit.marginal[None], fit.atoms[None])
+    exact = -float(sum(log_z[0] @ model.weights[block] for block, _, log_z in blocks))
+    return fit._replace(objectives=np.maximum([*fit.objectives[:-1], exact], exact).tolist())
 
 
 def _finished(model: Model, search: "_Search", fit: Fit, tol: float) -> Fit:
@@ -106,12 +108,16 @@ def _finished(model: Model, search: "_Search", fit: Fit, tol: float) -> Fit:
         steps = min(steps, search.max_steps - start.n_steps)
         return start if start.converged else descend(model, [start], tol, steps)[0]
 
-    fit = run(_carried(model, fit), 18)
+    def carried(found: Fit) -> Fit:
+        sizes = found.marginal * len(search.model.weights)
+        return Fit(found.marginal, model.carried(found.atoms, sizes), [])
+
+    fit = run(carried(fit), 18)
     while len(fit.atoms) > 1:
         patience = 1 if fit.converged else 2  # where EM is slow, a trial is slow to show its worth
         if not (trials := search.regroupings(fit, 1, odds=1 / patience)):
             break
-        trial = run(_carried(model, trials[0]), 6 * patience)
+        trial = run(carried(trials[0]), 6 * patience)
         if _forecast(trial, 2 * patience) > fit.objectives[-1]:
             break
         trial = run(trial, 9 * patience)
@@ -119,14 +125,6 @@ def _finished(model: Model, search: "_Search", fit: Fit, tol: float) -> Fit:
             break
         fit = trial
     return run(fit, search.max_steps)
-
-
-def _carried(model: Model, fit: Fit) -> Fit:
-    """A start for ``model`` from a fit to fewer points, which may lack something such as a word."""
-    atoms = fit.atoms.copy()
-    if isinstance(model, Bregman):
-        atoms[:, : model.dimension] += 1e-4 * (model.data.mean - atoms[:, : model.dimension])
-    return Fit(fit.marginal, atoms, [])
 
 
 def _annealed(data: WeightedPoints, beta: float, k: int) -> Fit:
@@ -147,7 +145,7 @@ def _annealed(data: WeightedPoints, beta: float, k: int) -> Fit:
         model = Bregman(data, min(slope, beta))
         fit = _grown(model, fit, min(2 * len(fit.atoms), k))
         fit = fit_atoms(data, model.beta, fit.marginal, fit.atoms, tol=1e-5, max_steps=20)
-        fit = without_twins(data, fit, 1e-2 / (k * model.beta * data.scaled_weights.sum()))
+        fit = without_twins(model, fit, 1e-2 / (k * model.beta * data.scaled_weights.sum()))
         if len(fit.atoms) == k and (full_stages := full_stages + 1) <= 2:
             fit = _Search(model, 4, 1e-4, 100).regrouped(fit)
         if slope >= beta or (beta == math.inf and full_stages == 2):
@@ -251,13 +249,13 @@ class _Search:
         A narrow search has none unless a split gains ``odds`` times what a merge loses.
         """
         model, k, choices = self.model, len(fit.atoms), math.isqrt(self.breadth)
-        fewer = merges(model.data, fit, choices)
+        fewer = merges(model, fit, choices)
         if choices == 1 and Splits(model, fit).best_gain < odds * fewer[0][0]:
             return []
         trials = []
         for _, merged in fewer:
             while len(merged.atoms) > k - moved:
-                merged = merges(model.data, merged, 1)[0][1]
+                merged = merges(model, merged, 1)[0][1]
             splits = Splits(model, merged)
             trials += [
                 splits.cut(slice(j, j + moved)) for j in range(min(choices, k - 2 * moved + 1))
