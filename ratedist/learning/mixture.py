@@ -33,8 +33,9 @@ from ratedist.learning.estimator import (
 from ratedist.learning.models import gaussian_rows, has_free_shape, model_of, total_weight
 from ratedist.learning.observations import Kept, informative, joined, observe, posteriors
 from ratedist.solvers.hard.nearest import Centres
+from ratedist.solvers.mixture.covariances import MATRIX_TYPES, log_joint
 from ratedist.solvers.mixture.em import Fit, descend
-from ratedist.solvers.mixture.gaussians import MATRIX_TYPES, Gaussians, log_joint
+from ratedist.solvers.mixture.gaussians import Gaussians
 from ratedist.solvers.mixture.model import Bregman, Model, least_distortion
 from ratedist.solvers.mixture.search import fit_mixture
 from ratedist.support.arguments import (

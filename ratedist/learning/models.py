@@ -12,7 +12,7 @@ from ratedist.geometry.family import Family, Observations, Shaped
 from ratedist.learning.estimator import require_finite
 from ratedist.learning.observations import informative, observe
 from ratedist.solvers.mixture.cells import FittedShape, bregman
-from ratedist.solvers.mixture.gaussians import COVARIANCE_TYPES, MATRIX_TYPES, gaussians
+from ratedist.solvers.mixture.covariances import COVARIANCE_TYPES, MATRIX_TYPES, gaussians
 from ratedist.solvers.mixture.model import Model
 from ratedist.support.arguments import as_choice, as_number, limit_size, normalised, refuse
 from ratedist.support.arrays import Floats

@@ -20,8 +20,9 @@ from ratedist.core.points import WeightedPoints
 from ratedist.core.pointwise import NormalMixture, costs_of
 from ratedist.geometry.divergence import Divergence
 from ratedist.geometry.quadratic import Squared
+from ratedist.solvers.mixture.covariances import gaussians
 from ratedist.solvers.mixture.em import Fit, descend
-from ratedist.solvers.mixture.gaussians import Gaussians, gaussians
+from ratedist.solvers.mixture.gaussians import Gaussians
 from ratedist.solvers.mixture.model import Bregman, Model
 from ratedist.solvers.seeding import seed_centres
 from ratedist.support.arrays import Floats

@@ -73,13 +73,14 @@ class Model(ABC):
         """How much of one mixture's log-likelihood is owed to a collapse."""
         return 0.0
 
-    def entropies(self, atoms: Floats) -> Floats:
-        """Each component's entropy, less a constant, as far as it depends on more than the mean."""
-        return np.zeros(len(atoms))
+    def merge_losses(self, marginal: Floats, atoms: Floats, i: Integers, j: Integers) -> Floats:
+        """What is lost by joining each atom i with its j: by default, the means' information."""
+        means = atoms[:, : self.dimension]
+        return information(self.data, marginal[i], means[i], marginal[j], means[j])
 
-    def misfits(self, atoms: Floats, shares: Floats) -> Floats:
-        """What each component might gain as two with one mean, given its ``shares`` of points."""
-        return np.zeros(len(atoms))
+    def split_gains(self, atoms: Floats, shares: Floats, masses: Floats, means: Floats) -> Floats:
+        """What is gained by cutting each atom's ``shares`` of the points into two such halves."""
+        return information(self.data, masses[0], means[0], masses[1], means[1])
 
     def remoteness(self) -> Floats:
         """How far each point lies from the middle of the data."""
@@ -128,6 +129,12 @@ class Bregman(Model):
         return Bregman(
             WeightedPoints(data.points[rows], weights, data.divergence, scales), self.beta
         )
+
+
+def information(data: WeightedPoints, p: Floats, x: Floats, q: Floats, y: Floats) -> Floats:
+    """The Bregman information of masses p at x and q at y."""
+    mean = np.clip(x + (q / (p + q))[:, None] * (y - x), *data.inside)
+    return p * data.divergence.between(x, mean) + q * data.divergence.between(y, mean)
 
 
 def least_distortion(data: WeightedPoints, means: Floats) -> Floats:

@@ -1,40 +1,31 @@
 """The moves that EM cannot make: merging two atoms, splitting one, and transferring a point.
 
 The Bregman information of a law q is Σⱼ qⱼ·d(yⱼ, mean). A merge is ranked by how much of it is lost
-and a split by how much is gained. Where components have shapes of their own, a merge also loses the
-entropy that it adds, and a split also gains by the misfit of the shape.
+and a split by how much is gained. A model whose components have shapes of their own
+measures both in its own way.
 """
 
 import numpy as np
 
-from ratedist.core.points import WeightedPoints
 from ratedist.solvers.mixture.em import Fit
-from ratedist.solvers.mixture.model import Bregman, Model
-from ratedist.support.arrays import Floats, Integers, blocks
+from ratedist.solvers.mixture.model import Bregman, Model, information
+from ratedist.support.arrays import blocks
 
 
 def merges(model: Model, fit: Fit, count: int) -> list[tuple[float, Fit]]:
     """The ``count`` cheapest ways to put two atoms at their centroid, each with its loss."""
-    marginal, atoms, d = np.maximum(fit.marginal, 1e-300), fit.atoms, model.dimension
-    own = marginal * model.entropies(atoms)
-
-    def joined(i: Integers, j: Integers) -> Floats:
-        shares = marginal[j] / (marginal[i] + marginal[j])
-        return np.asarray(atoms[i] + shares[..., None] * (atoms[j] - atoms[i]))
-
-    def loss(i: Integers, j: Integers) -> Floats:
-        p, q = marginal[i], marginal[j]
-        widening = (p + q) * model.entropies(joined(i, j)) - own[i] - own[j]
-        return np.asarray(_information(model.data, p, atoms[i, :d], q, atoms[j, :d]) + widening)
-
+    marginal = np.maximum(fit.marginal, 1e-300)
     first, second = np.triu_indices(len(marginal), 1)
-    parts = blocks(len(first), 2**16 // atoms.shape[1])
-    losses = np.concatenate([loss(first[part], second[part]) for part in parts])
+    parts = blocks(len(first), max(2**16 // fit.atoms.shape[1], len(marginal)))
+    losses = np.concatenate(
+        [model.merge_losses(marginal, fit.atoms, first[part], second[part]) for part in parts]
+    )
     found = []
     for pair in np.argsort(losses, kind="stable")[:count]:
-        i, j, masses, merged = first[pair], second[pair], marginal.copy(), atoms.copy()
-        masses[i], merged[i] = masses[i] + masses[j], joined(i, j)
-        found.append((losses[pair], Fit(np.delete(masses, j), np.delete(merged, j, axis=0), [])))
+        i, j, masses, atoms = first[pair], second[pair], marginal.copy(), fit.atoms.copy()
+        masses[i] += masses[j]
+        atoms[i] += masses[j] / masses[i] * (atoms[j] - atoms[i])
+        found.append((losses[pair], Fit(np.delete(masses, j), np.delete(atoms, j, axis=0), [])))
     return found
 
 
@@ -66,8 +57,7 @@ class Splits:
             beyond = np.vecdot(normals, means)[:, None] < (data.points @ normals.T).T
             masses, halves = data.centroids(posterior * np.array([beyond, ~beyond]))
         masses = np.maximum(masses, 1e-300)
-        gains = _information(data, masses[0], halves[0], masses[1], halves[1])
-        gains += model.misfits(fit.atoms, posterior * data.weights)
+        gains = model.split_gains(fit.atoms, posterior * data.weights, masses, halves)
         self.best_gain = float(gains.max())
         self._ranking = np.argsort(-gains, kind="stable")
         self._masses = fit.marginal * masses / masses.sum(axis=0)
@@ -114,16 +104,10 @@ def transfers(model: Bregman, fit: Fit, count: int) -> list[Fit]:
     posterior = np.hstack([block[1] for block in model.posteriors(fit.marginal, fit.atoms)])
     atom, point = np.nonzero(posterior <= 0.5)
     masses, rows = np.maximum(fit.marginal, 1e-300), data.rows(point)
-    joining = _information(data, masses[atom], fit.atoms[atom], data.weights[point], rows)
+    joining = information(data, masses[atom], fit.atoms[atom], data.weights[point], rows)
     own = np.minimum(data.distortions(fit.atoms).min(axis=0) * data.weights, 1e300)
     chosen = np.argsort(joining / (joining + own[point] + 1e-300), kind="stable")[:count]
     posteriors, trial = np.repeat(posterior[None], len(chosen), axis=0), np.arange(len(chosen))
     posteriors[trial, :, point[chosen]] = np.eye(len(masses))[atom[chosen]]
     marginals, means = data.centroids(posteriors)
     return [Fit(*law, []) for law in zip(marginals, np.clip(means, *data.inside), strict=True)]
-
-
-def _information(data: WeightedPoints, p: Floats, x: Floats, q: Floats, y: Floats) -> Floats:
-    """The Bregman information of masses p at x and q at y."""
-    mean = np.clip(x + (q / (p + q))[:, None] * (y - x), *data.inside)
-    return p * data.divergence.between(x, mean) + q * data.divergence.between(y, mean)

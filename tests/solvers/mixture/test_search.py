@@ -5,8 +5,8 @@ from scipy import special
 
 import ratedist as rd
 from ratedist.core.points import WeightedPoints
+from ratedist.solvers.mixture.covariances import gaussians
 from ratedist.solvers.mixture.em import Fit, descend
-from ratedist.solvers.mixture.gaussians import gaussians
 from ratedist.solvers.mixture.model import Bregman
 from ratedist.solvers.mixture.search import fit_mixture
 from tests.learning.test_mixture import DAYS, NOTICES
