@@ -14,7 +14,8 @@ from experiments.benchmarks.harness import Row, best_of, method_rows
 STEPS = 20
 # Rows, columns, true groups, the spread of their means, and components.
 STEP_INPUTS = ((100_000, 32, 32, 1.0, 32), (150_000, 20, 40, 0.7, 24))
-FIT_INPUTS = ((20_000, 8, 8, 1.0), (50_000, 16, 12, 3.0))  # with a component for each group
+# The same, with a component for each group.
+FIT_INPUTS = ((20_000, 8, 8, 1.0), (50_000, 16, 12, 3.0), (20_000, 40, 10, 0.5))
 # The peer's (n_init, tol), from the cheapest up; the first is its default.
 EFFORTS = ((1, 1e-3), (1, 1e-4), (1, 1e-5), (3, 1e-3), (3, 1e-5))
 SAME = 1e-4  # in the mean log-likelihood

@@ -154,7 +154,8 @@ class Gaussians(Model):
     def split_gains(self, atoms: Floats, shares: Floats, masses: Floats, means: Floats) -> Floats:
         """The fall in entropy, and what halves of different shapes may gain besides.
 
-        A Gaussian's own log-density has the variance d/2. That gain is about half of any excess.
+        A Gaussian's own log-density has the variance d/2, and that gain is about half of any
+        excess. An excess that most components share is the data's own, and no split removes it.
         """
         if self.shared:
             return super().split_gains(atoms, shares, masses, means)
@@ -163,7 +164,9 @@ class Gaussians(Model):
         logs = np.hstack([logits[0] for _, logits in self.log_densities(atoms[None])])
         logs = np.where(shares > 0, logs, 0.0)
         logs -= (np.vecdot(shares, logs) / mass)[:, None]
-        excess = np.maximum(np.vecdot(shares, logs * logs) - mass * self.dimension / 2, 0.0)
+        variances = np.vecdot(shares, logs * logs) / mass
+        usual = max(float(np.median(variances)), self.dimension / 2)
+        excess = mass * np.maximum(variances - usual, 0.0)
         fall = mass * (self._entropies(scatters) - self._entropies(within))
         return np.asarray(fall + (excess / 2 if self._present is None else 0.0))
 
