@@ -151,18 +151,20 @@ class Gaussians(Model):
         own = marginal * self._entropies(scatters)
         return np.asarray((p + q) * self._entropies(pooled) - own[i] - own[j])
 
-    def split_gains(self, atoms: Floats, shares: Floats, masses: Floats, means: Floats) -> Floats:
+    def split_gains(
+        self, atoms: Floats, masses: Floats, means: Floats, posterior: Floats, log_z: Floats
+    ) -> Floats:
         """The fall in entropy, and what halves of different shapes may gain besides.
 
         A Gaussian's own log-density has the variance d/2, and that gain is about half of any
         excess. An excess that most components share is the data's own, and no split removes it.
         """
         if self.shared:
-            return super().split_gains(atoms, shares, masses, means)
+            return super().split_gains(atoms, masses, means, posterior, log_z)
         scatters, mass = self._scatters(atoms), masses.sum(axis=0)
         within = scatters - self._between(masses[0], means[0], masses[1], means[1])
-        logs = np.hstack([logits[0] for _, logits in self.log_densities(atoms[None])])
-        logs = np.where(shares > 0, logs, 0.0)
+        shares, logs = posterior * self.weights, np.log(posterior + 1e-300) + log_z
+        logs[shares == 0] = 0.0
         logs -= (np.vecdot(shares, logs) / mass)[:, None]
         variances = np.vecdot(shares, logs * logs) / mass
         usual = max(float(np.median(variances)), self.dimension / 2)

@@ -78,8 +78,10 @@ class Model(ABC):
         means = atoms[:, : self.dimension]
         return information(self.data, marginal[i], means[i], marginal[j], means[j])
 
-    def split_gains(self, atoms: Floats, shares: Floats, masses: Floats, means: Floats) -> Floats:
-        """What is gained by cutting each atom's ``shares`` of the points into two such halves."""
+    def split_gains(
+        self, atoms: Floats, masses: Floats, means: Floats, posterior: Floats, log_z: Floats
+    ) -> Floats:
+        """What is gained by cutting each atom into two halves with these masses and means."""
         return information(self.data, masses[0], means[0], masses[1], means[1])
 
     def remoteness(self) -> Floats:

@@ -57,7 +57,7 @@ class Splits:
             beyond = np.vecdot(normals, means)[:, None] < (data.points @ normals.T).T
             masses, halves = data.centroids(posterior * np.array([beyond, ~beyond]))
         masses = np.maximum(masses, 1e-300)
-        gains = model.split_gains(fit.atoms, posterior * data.weights, masses, halves)
+        gains = model.split_gains(fit.atoms, masses, halves, posterior, self._log_z)
         self.best_gain = float(gains.max())
         self._ranking = np.argsort(-gains, kind="stable")
         self._masses = fit.marginal * masses / masses.sum(axis=0)

@@ -85,9 +85,10 @@ def fit_mixture(
     if sample is model:
         return descend(model, [best], tol, max_steps - best.n_steps)[0]
 
-    # Groups that do not overlap settle in two steps, which repay a rough model only if it is wide.
+    # Groups that do not overlap settle in two steps, which repay a rough model only if its matrices
+    # are large for their number.
     _, posterior, _ = next(sample.posteriors(best.marginal[None], best.atoms[None]))
-    is_slow = width > model.dimension + 200 or posterior.max(axis=1).mean() < 0.998
+    is_slow = width > (2 * k + 9) * model.dimension or posterior.max(axis=1).mean() < 0.998
     rough = model.rough() if tol >= 1e-7 and is_slow else model
     fit = _finished(rough, search, best, tol)
     if rough is model:
