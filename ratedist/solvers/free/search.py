@@ -19,7 +19,7 @@ from ratedist.core.evaluation import Law
 from ratedist.core.points import WeightedPoints
 from ratedist.solvers.fixed.weights import optimal_weights
 from ratedist.solvers.free.fit import COARSE, FINE, KEPT_ENTRIES, Fit
-from ratedist.solvers.free.newton import Expansion, Options, descend, suits_newton
+from ratedist.solvers.free.newton import Descent, Expansion, Options, descend, suits_newton
 from ratedist.solvers.free.peaks import Peaks, find_peaks, with_peaks
 from ratedist.solvers.free.quasi_newton import accelerated_em
 from ratedist.solvers.free.starts import by_rank
@@ -79,10 +79,8 @@ def _exact(start: Found, tol: float, max_steps: int, is_near: bool) -> Found:
         # Peaks that were added to no effect are errors of rounding, unless a bold step undid them.
         is_back = turn > 0 and _is_same(before, fit)
         if converged and (height == 0 or (is_back and (height < 1e-9 or not is_bold))):
-            is_isolated = stiffness.min() > 10 * noise and descent.expansion.exceeds(
-                _MARGIN * noise
-            )
-            is_exact = bool(is_isolated and peaks.are_low)
+            is_stiff = stiffness.min() > 10 * noise
+            is_exact = bool(peaks.are_low and is_stiff and _is_isolated(descent))
             return Found(fit, n_steps, is_exact or max(fit.residual, height) < tol / 2, is_exact)
         before, peaks = fit, peaks.above(0.0)
         is_ripple = fit.data.dimension == 1 and len(peaks.heights) > 3 and height < 1e-7
@@ -91,6 +89,21 @@ def _exact(start: Found, tol: float, max_steps: int, is_near: bool) -> Found:
         radius, is_bold = FINE if converged else COARSE, is_bold and turn < 4 and not is_back
         damping = 1e-4 if height > 0 else min(descent.damping, 1e-4)
     return Found(fit, n_steps)
+
+
+def _is_isolated(descent: Descent) -> bool:
+    """Whether the Hessian is positive definite by more than its error.
+
+    Beside a curved valley of optima, such as a ring of atoms that can turn, the gradient alone
+    gives the Hessian a small eigenvalue along the valley.
+    """
+
+    def holds(at: Expansion) -> bool:
+        bend = 10 * at.fit.residual if at.fit.data.dimension > 1 else 0.0
+        return at.exceeds(_MARGIN * at.fit.noise + bend)
+
+    is_last = descent.expansion.fit is descent.fit
+    return holds(descent.expansion) or (not is_last and holds(Expansion(descent.fit)))
 
 
 def _with_one_more(fit: Fit, peaks: Peaks) -> Fit:

@@ -57,3 +57,13 @@ def test_an_optimum_that_is_not_unique_is_a_stand_in():
     solution = rd.solve(circle, "half-squared", beta=5)
     assert (solution.status, solution.alphabet) == ("optimal", "stand-in")
     assert np.linalg.norm(solution.reproduction, axis=1) == pytest.approx(0.876823, abs=1e-3)
+
+
+@pytest.mark.parametrize(("n", "beta"), [(20, 1.1), (30, 1.1), (30, 1.3), (60, 1.1), (60, 1.3)])
+def test_an_exact_alphabet_has_the_symmetry_of_its_source(n, beta):
+    # Z is unique, so turning the optimal atoms by one step of the polygon gives optimal atoms.
+    angles = 2 * np.pi * np.arange(n) / n
+    found = rd.solve(
+        rd.Source(np.column_stack([np.cos(angles), np.sin(angles)])), "squared", beta=beta
+    )
+    assert found.alphabet == "stand-in" or len(found.marginal) % n == 0
