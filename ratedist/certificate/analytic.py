@@ -3,6 +3,7 @@
 import numpy as np
 
 from ratedist.certificate.code import Code
+from ratedist.certificate.rounding import excess
 from ratedist.core.evaluation import Law
 from ratedist.core.formulas import lossless
 
@@ -20,5 +21,6 @@ def bounded_by(code: Code, other: Code) -> Code:
     is_same = np.array_equal(code.atoms, other.atoms) and np.allclose(
         code.marginal, other.marginal, rtol=1e-14, atol=0
     )
-    gap = other.gap + max(code.objective - other.objective, 0.0)
+    is_equal = is_same and code.objective == other.objective
+    gap = other.gap + (0.0 if is_equal else excess(code.objective, other.objective))
     return code.with_gap(gap, other.certificate if is_same else "another code")

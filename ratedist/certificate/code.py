@@ -9,6 +9,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from ratedist.certificate.rounding import excess
 from ratedist.core.evaluation import DistortedSource, OperatingPoint
 from ratedist.sources.points import Source
 from ratedist.support.arrays import Floats
@@ -69,7 +70,7 @@ class Code(OperatingPoint):
 def first_code(source: DistortedSource, point: OperatingPoint) -> Code:
     """The code of an evaluated law, under the bound min F ≥ β·D_min."""
     if point.beta < math.inf:
-        gap = max(point.objective - point.beta * source.least_distortion, 0.0)
+        gap = excess(point.objective, point.beta * source.least_distortion)
     else:
         gap = point.objective if point.distortion <= source.least_distortion else math.inf
     return Code.at(point, gap, "non-negative rate")

@@ -14,6 +14,7 @@ from dataclasses import replace
 import numpy as np
 
 from ratedist.certificate.code import Code
+from ratedist.certificate.rounding import excess
 from ratedist.sources.composite import Markov
 
 
@@ -26,4 +27,4 @@ def process_code(blocks: Code, chain: Markov, least_distortion: float) -> Code:
     code = replace(blocks, gap=blocks.gap + shared / chain.block, certificate="blocks with memory")
     if math.isinf(code.beta):
         return code
-    return code.with_gap(code.objective - code.beta * least_distortion, "non-negative rate")
+    return code.with_gap(excess(code.objective, code.beta * least_distortion), "non-negative rate")

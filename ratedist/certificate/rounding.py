@@ -54,6 +54,11 @@ def of_sum(size: Size, n_roundings: int) -> Size:
     return n_roundings * ULPS * size
 
 
+def excess(objective: float, floor: float) -> float:
+    """How far an objective may be above a ``floor``. A constant in d can make both of them huge."""
+    return max(objective - floor, 0.0) + of_sum(abs(floor), 2)
+
+
 def of_product(largest: Floats, vectors: Floats) -> Floats:
     """The error of a row times each of the ``vectors``, if no row has entries above ``largest``."""
     error: Floats = 4 * ULPS * largest @ np.abs(vectors)

@@ -18,6 +18,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ratedist.certificate import rounding
 from ratedist.certificate.code import Code
 from ratedist.core.program import ChannelLaw, ChannelProgram
 from ratedist.support.arrays import Booleans, Floats
@@ -37,7 +38,7 @@ def certify_channels(
     for point, gap, is_kept in zip(points, gaps, keeps_limits(program, joints), strict=True):
         slope = point.beta if point.beta < math.inf else 0.0
         if is_kept and (point.beta < math.inf or point.distortion <= end):
-            weakest = max(point.objective - slope * program.least_distortion, 0.0)
+            weakest = rounding.excess(point.objective, slope * program.least_distortion)
             code = Code.at(point, weakest, "non-negative rate")
             codes.append(code.with_gap(gap, "tangent plane"))
         else:

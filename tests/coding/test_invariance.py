@@ -125,3 +125,11 @@ def test_a_segment_between_different_alphabets_is_certified_throughout(seed):
     p, d = rng.dirichlet(np.full(n, 50)), np.c_[1 - np.eye(n), np.full(n, rng.uniform(0.1, 0.4))]
     for point in list(rd.curve(p, d, n_points=8))[1:-1]:
         assert certificate(p, d, point.beta, point.marginal) <= 1e-9
+
+
+def test_a_huge_constant_in_the_distortion_hides_no_gap():
+    p, d = np.array([0.5, 0.375, 0.125]), 1 - np.eye(3)
+    with pytest.warns(rd.ConvergenceWarning):
+        found = rd.solve(p, d + 2.0**52, beta=4, method="blahut-arimoto", max_iter=1, unit="nats")
+    kernel = np.exp(-4 * d)
+    assert found.gap >= np.log((p / (kernel @ found.marginal) @ kernel).max()) - 1e-12 > 0.1
