@@ -25,6 +25,7 @@ from ratedist.core.points import WeightedPoints
 from ratedist.support.arrays import Floats
 
 _SIDE = 6.0  # of a tile, in kernel widths
+_SLIMMEST = 32.0  # the greatest ratio of a tile's sides
 _DEGREES = 48  # enough for such a tile at any ε
 _AT_0 = np.resize([1.0, 0.0, -1.0, 0.0], _DEGREES)  # the Chebyshev polynomials there
 _B = 0.5 ** np.arange(-2, 1, 0.125)
@@ -49,7 +50,10 @@ def by_interpolation(
     per_width = np.sqrt(2 * slopes * data.largest_scale)
     counts = np.floor(lengths * per_width / _SIDE) + 1
     error = min(max(slack / 100, 1e-14), 1e-10)
-    heights = (lengths * per_width / counts).max() / 2 * np.sinh(_B)
+    widths = lengths * per_width / counts
+    if not widths.max() <= _SLIMMEST * widths.min():  # it would be cut across for nothing
+        return None
+    heights = widths.max() / 2 * np.sinh(_B)
     needed = ((heights**2 / 2 + np.log(4 / np.expm1(_B) / error)) / _B).min()
     # Between a few far points in a plane, nearly all of a grid would be wasted.
     if not (counts * needed).prod() < min(_MOST_NODES[d - 1], 500 * data.size + 5000):
@@ -68,8 +72,8 @@ def by_interpolation(
     if d == 2:
         series = transform.T @ series.reshape(int(counts[0]), n + 1, -1, n + 1).swapaxes(1, 2)
     series = series.reshape(-1, *[n + 1] * d)
-    widths = float(np.maximum(-data.low, data.high) @ per_width)
-    error = rounding.of_interpolant(series, error, log_weights, log_c, widths)
+    reach = float(np.maximum(-data.low, data.high) @ per_width)
+    error = rounding.of_interpolant(series, error, log_weights, log_c, reach)
     if not error < 2e-9:
         return None
     tiles = _corners(tuple(int(count) for count in counts))
