@@ -179,3 +179,10 @@ SAMPLES = rd.Source([1.0, 2.0, -3.0])
 def test_bad_input_is_named(source, distortion, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         rd.solve(source, distortion, **{"beta": 1} | options)
+
+
+@pytest.mark.parametrize(("beta", "tol"), [(0, None), (1e-20, None), (1e-9, None), (1e-7, 1e-3)])
+def test_the_zero_rate_end_is_at_the_median_for_every_size(beta, tol):
+    for n in range(2, 160):
+        found = rd.solve(rd.Source(np.arange(n)), "absolute", beta=beta, tol=tol)
+        assert found.distortion == pytest.approx(n**2 // 4 / n, rel=1e-6)

@@ -78,6 +78,7 @@ class FixedProblem(Problem):
         self.least_distortion = matrix.least_distortion
         means = matrix.weights @ matrix.excess
         self._single = int(means.argmin())  # the best code of rate 0
+        self._most_distortion = self.least_distortion + float(means[self._single])
         self._has_zero_rate = bool(np.isfinite(means[self._single]))
         spread = means[self._single] if self._has_zero_rate else 0.0
         spread = spread or matrix.weights @ matrix.finite.max(axis=1)
@@ -90,7 +91,12 @@ class FixedProblem(Problem):
         """Minimise F at one slope. The proof costs nothing here, so it is always made."""
         with one_blas_thread():
             q, n_iter, history = self._propose(beta, None if start is None else start.marginal)
-            return self._code(q, beta, n_iter, history)
+            code = self._code(q, beta, n_iter, history)
+            if history is None and code.distortion > self._most_distortion:
+                # At a gentle slope a loose gap allows this, but one letter does better at rate 0.
+                single = self._code(np.eye(1, len(q), self._single)[0], beta, n_iter)
+                return single if single.gap <= self.tol else code
+            return code
 
     def certify(self, law: Law, beta: float, *, prove: bool = True) -> Code:
         return self._code(law.marginal, beta)

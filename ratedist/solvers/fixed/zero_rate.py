@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ratedist.core.matrix import c_of
+from ratedist.core.matrix import c_of, row_blocks
 from ratedist.solvers.fixed.weights import optimal_weights
 from ratedist.support.arrays import Floats
 
@@ -15,8 +15,12 @@ def one_letter_is_optimal(kernel: Floats, p: Floats, letter: int) -> bool:
         ratios = p / kernel[:, letter]
         if not ratios.max() <= 2:  # each row has a letter at which c is at least its ratio
             return False
-        c = ratios @ kernel
-        return bool(c.max() / c[letter] <= 1 + _ROUNDING)
+        if not (ratios @ kernel).max() <= 1 + 1e-9:
+            return False
+        # Equal columns need not have equal sums, so c − 1 is taken from their differences.
+        runs = row_blocks(*kernel.shape)
+        excess = sum(ratios[rows] @ (kernel[rows] - kernel[rows, letter, None]) for rows in runs)
+        return bool(np.max(excess) <= _ROUNDING)
 
 
 def least_rate_weights(excess: Floats, p: Floats) -> Floats:
