@@ -200,3 +200,10 @@ def test_groups_that_differ_only_in_shape_are_found(seed):
     fit = rd.BregmanMixture(k, covariance_type="full").fit(X)
     assert fit.log_likelihood_ > logsumexp(logs, b=1 / k, axis=0).sum()
     assert fit.log_likelihood_ == pytest.approx(fit.score(X) * len(X), rel=1e-12)
+
+
+def test_a_matrix_that_rounding_makes_singular_is_reported():
+    X = np.random.default_rng(0).normal(size=(2000, 20))
+    X[:2] *= 3e8
+    with pytest.warns(rd.ConvergenceWarning, match="collapsed"):
+        rd.BregmanMixture(1, covariance_type="full").fit(X)

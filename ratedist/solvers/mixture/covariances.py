@@ -13,7 +13,7 @@ import numpy as np
 
 from ratedist.core.assignment import quiet_log
 from ratedist.solvers.mixture.gaussians import Components, Frame, Gaussians
-from ratedist.support.arrays import Floats, Integers
+from ratedist.support.arrays import Booleans, Floats, Integers
 
 COVARIANCE_TYPES = ("common", "spherical", "diag", "tied", "full")
 MATRIX_TYPES = ("tied", "full")
@@ -171,6 +171,14 @@ class _Correlated(Gaussians):
         self._squared_units = np.outer(frame.units, frame.units).ravel()
         self._pairs = np.triu_indices(self.dimension)
         self._width = 1 + self.dimension + (0 if self.shared else len(self._pairs[0]))
+
+    def collapsed(self, atoms: Floats) -> Booleans:
+        """A matrix has also collapsed if rounding hides its narrowest direction."""
+        matrices = self._scatters(atoms).reshape(-1, self.dimension, self.dimension)
+        matrices = matrices + self.frame.floor * np.eye(self.dimension)
+        sizes = np.sqrt(np.abs(matrices.diagonal(0, 1, 2)))
+        least = np.linalg.eigvalsh(matrices / sizes[:, None] / sizes[..., None])[:, 0]
+        return super().collapsed(atoms) | (least < 1e-12).reshape(atoms.shape[:-1])
 
     def carried(self, atoms: Floats, sizes: Floats) -> Floats:
         """Correlations that few points have set are mostly noise, and are shrunk."""

@@ -170,7 +170,11 @@ class Gaussians(Model):
         usual = max(float(np.median(variances)), self.dimension / 2)
         excess = mass * np.maximum(variances - usual, 0.0)
         fall = mass * (self._entropies(scatters) - self._entropies(within))
-        return np.asarray(fall + (excess / 2 if self._present is None else 0.0))
+        # A cut through one Gaussian lowers its entropy too, but by less than the label costs.
+        beyond_label = np.maximum(fall + (masses * np.log(masses / mass)).sum(axis=0), 0.0)
+        return np.asarray(
+            0.4 * fall + beyond_label + (excess / 2 if self._present is None else 0.0)
+        )
 
     def _between(self, p: Floats, first: Floats, q: Floats, second: Floats) -> Floats:
         """The scatter of the masses p and q at two atoms' means."""

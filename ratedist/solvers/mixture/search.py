@@ -113,10 +113,14 @@ def _finished(model: Model, search: "_Search", fit: Fit, tol: float) -> Fit:
         sizes = found.marginal * len(search.model.weights)
         return Fit(found.marginal, model.carried(found.atoms, sizes), [])
 
-    fit = run(carried(fit), 18)
+    # A sample tells the shapes of components poorly, so all the data choose where they can.
+    k, width = fit.atoms.shape
+    is_noisy = width > 2 * model.dimension and len(model.weights) * k < 2**22
+    fit, everywhere = run(carried(fit), 18), _Search(model, 1, tol, 0)
     while len(fit.atoms) > 1:
         patience = 1 if fit.converged else 2  # where EM is slow, a trial is slow to show its worth
-        if not (trials := search.regroupings(fit, 1, odds=1 / patience)):
+        judge = everywhere if is_noisy and not fit.converged else search
+        if not (trials := judge.regroupings(fit, 1, odds=1 / patience)):
             break
         trial = run(carried(trials[0]), 6 * patience)
         if _forecast(trial, 2 * patience) > fit.objectives[-1]:
