@@ -114,6 +114,8 @@ class _Independent(Gaussians):
         return 2 * math.pi * self.frame.units**2
 
     def _features(self, block: slice, width: int, origin: Floats | None = None) -> Floats:
+        if origin is None and self._present is None and self._squares == 1:
+            return self._table[:, block]
         linear, d = self._stored[:, block], self.dimension
         features = np.empty((self._width, linear.shape[1]))
         features[: d + 1], x, squares = linear, features[1 : d + 1], features[d + 1 :]
@@ -146,7 +148,8 @@ class _Independent(Gaussians):
 
     def _moments(self, sums: Floats, own: Floats, far: Integers) -> tuple[Floats, ...]:
         d, width = self.dimension, len(self._identity)
-        sums[far] = own.reshape(-1, sums.shape[1])
+        if len(far):
+            sums[far] = own
         first, second = sums[:, 1 : d + 1], sums[:, d + 1 : d + 1 + self._squares]
         counts = sums[:, :1] + 0 * first if self._present is None else sums[:, -d:]
         means = first / np.maximum(counts, 1e-300)

@@ -58,8 +58,8 @@ class Gaussians(Model):
         self.points, self.weights, self.frame = points, weights, frame
         self.covariance_type, self.dimension = covariance_type, points.shape[1]
         self.shared = covariance_type in ("common", "tied")
-        self._stored = np.empty((self.dimension + 1, len(points)))  # the features 1 and x
-        self._stored[0], self._x, self._norms = 1.0, self._stored[1:], np.empty(len(points))
+        self._table = table = np.empty((self.dimension + 2, len(points)))  # 1, x and |x|²
+        table[0], self._stored, self._x, self._norms = 1.0, table[:-1], table[1:-1], table[-1]
         for start in range(0, len(points), 1024):  # a transpose is fastest in pieces
             piece = self._x[:, start : start + 1024]
             np.subtract(points[start : start + 1024].T, frame.centre[:, None], out=piece)
@@ -114,7 +114,7 @@ class Gaussians(Model):
 
     def step(self, marginal: Floats, atoms: Floats) -> tuple[Floats, Floats, Floats]:
         components = self._components(atoms)
-        far = np.flatnonzero(components.far)
+        far = components.far.nonzero()[0]
         objective, sums, own = self._expectations(marginal, components, far)
         objective -= self._shared_terms(components, atoms.shape[1], None)
         masses, shifts, scatters, counts = self._moments(sums, own, far)
@@ -208,7 +208,8 @@ class Gaussians(Model):
             objective -= soft_assign(by_start)[1] @ weights
             logits *= weights.astype(used.dtype, copy=False)
             sums += (features @ logits.T).T
-            own += np.array([self._own_sums(block, components, j, logits[j]) for j in far])
+            if len(far):
+                own += np.array([self._own_sums(block, components, j, logits[j]) for j in far])
         if used is not exact:  # the sums are the gradient of −F, so they undo the rounding
             rounded = np.vecdot(level - used, sums).reshape(marginal.shape).sum(axis=1)
             objective -= exact[:, 0].max() + rounded
@@ -218,7 +219,7 @@ class Gaussians(Model):
         self, components: Components, coefficients: Floats
     ) -> Iterator[tuple[slice, Floats, Floats]]:
         """Blocks of points, each with its logits, of shape (K, points), and with its features."""
-        far, width = np.flatnonzero(components.far), coefficients.shape[1]
+        far, width = components.far.nonzero()[0], coefficients.shape[1]
         kept = None if coefficients.dtype == np.float64 else self._single
         for block in row_blocks(self.points, max(len(coefficients), width * (kept is None))):
             features = self._features(block, width) if kept is None else kept[:, block]
