@@ -206,7 +206,7 @@ class _Search:
             if width > data.dimension:  # a spread fitted to the seeds' cells would hold them there
                 slope = data.dimension / max(least_distortion(data, means).min(), 1e-300)
                 fixed, equal = Bregman(data, slope), np.full((len(batch), k), 1 / k)
-                for _ in range(3):
+                for _ in range(min(max(width // data.dimension // 2, 3), 20)):  # these are cheap
                     costs, _, means = fixed.step(equal, means)
                 # Starts that have come to the same place need be run only once.
                 means = means[np.unique(np.round(np.log(costs + 1), 3), return_index=True)[1]]
