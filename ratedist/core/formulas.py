@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ratedist.core.entropy import entropy
 from ratedist.core.evaluation import Law, OperatingPoint
 from ratedist.support.arrays import Floats
 
@@ -19,12 +20,10 @@ if TYPE_CHECKING:  # it loads SciPy, which a first curve does without
     from ratedist.sources.tails import Tails
 
 
-def lossless(source: Law, entropy: float | None = None) -> OperatingPoint:
-    """X̂ = X, whose rate is H(X). Give that ``entropy`` if ``source`` lists only some points."""
-    if entropy is None:
-        used = source.marginal[source.marginal > 0]
-        entropy = abs(float(used @ np.log(used)))
-    return OperatingPoint.of(source, math.inf, entropy, 0.0)
+def lossless(source: Law, rate: float | None = None) -> OperatingPoint:
+    """X̂ = X, whose rate is H(X). Give that ``rate`` if ``source`` lists only some points."""
+    rate = entropy(source.marginal) if rate is None else rate
+    return OperatingPoint.of(source, math.inf, rate, 0.0)
 
 
 def at_zero_rate(law: Law, beta: float, distortion: float) -> OperatingPoint:

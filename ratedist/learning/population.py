@@ -189,7 +189,8 @@ def estimate_curve(
     slopes, index = np.unique(np.append(asked, 0.0), return_inverse=True)
 
     n = len(tested)
-    spare = np.vstack([validation, training])[: max(_SPREAD_ROWS - n, 0)]
+    lacking = max(_SPREAD_ROWS - n, 0)
+    spare = np.vstack([validation[:lacking], training[:lacking]])[:lacking]
 
     def tested_on(law: Law, beta: float) -> Costs:
         parts = (mapped(test_rows[tested[block]]) for block in blocks(n, _BLOCK))

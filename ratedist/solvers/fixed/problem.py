@@ -94,7 +94,7 @@ class FixedProblem(Problem):
             code = self._code(q, beta, n_iter, history)
             if history is None and code.distortion > self._most_distortion:
                 # At a gentle slope a loose gap allows this, but one letter does better at rate 0.
-                single = self._code(np.eye(1, len(q), self._single)[0], beta, n_iter)
+                single = self._code(self._one_letter(), beta, n_iter)
                 return single if single.gap <= self.tol else code
             return code
 
@@ -111,6 +111,10 @@ class FixedProblem(Problem):
     def channel(self, code: Code) -> Floats:
         return channel_from(code.beta, code.marginal, self.distortions)
 
+    def _one_letter(self) -> Floats:
+        """The weights of the best code of rate 0."""
+        return np.asarray(np.eye(1, len(self.letters), self._single)[0])
+
     def _is_settled(self, code: Code) -> bool:
         """Whether the letters in use are known. On a fine grid, many sets of them all but tie."""
         if len(code.marginal) <= FEW_LETTERS or code.beta in (0, math.inf):
@@ -123,9 +127,7 @@ class FixedProblem(Problem):
     def _propose(self, beta: float, start: Floats | None) -> tuple[Floats, int, Floats | None]:
         """The weights by the chosen method, its number of steps, and its bounds at each."""
         kernel, p, n_iter = self.matrix.kernel(beta), self.matrix.weights, 0
-        single = None
-        if one_letter_is_optimal(kernel, p, self._single):
-            single = np.eye(1, kernel.shape[1], self._single)[0]
+        single = self._one_letter() if one_letter_is_optimal(kernel, p, self._single) else None
         if self.method == "blahut-arimoto" and 0 < beta < math.inf:
             q, history = blahut_arimoto(kernel, p, self.tol, self.max_iter, single)
             return q, len(history), history + beta * self.least_distortion

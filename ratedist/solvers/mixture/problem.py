@@ -58,7 +58,7 @@ class LimitedProblem(Problem):
                 n_starts=3 if data.dimension == 1 else None,
                 effort=6,
             )
-            law = without_twins(Bregman(data, beta), fit, self.tol / 100 / beta)
+            law = without_twins(model, fit, self.tol / 100 / beta)
             spare = len(law.atoms) < self.n_atoms
             # The rate is only as accurate as the square root of the objective's error.
             law = descend(model, [law], self.tol * 1e-8, min(steps - fit.n_steps, 150))[0]
